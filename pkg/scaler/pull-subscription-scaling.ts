@@ -7,17 +7,18 @@ import type { PullIdentity, SentinelConnections } from '../brokers/pubsub/sentin
 import { PubSubSentinel } from '../brokers/pubsub/sentinel.ts';
 import type { PullSubscription } from '../generated/pull-subscription.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { isForbidden } from '../kube/errors.ts';
-import { Secret, type Deployment } from '../kube/kinds.ts';
+import type { Deployment } from '../kube/kinds.ts';
 import type { ObjectMeta } from '../kube/objects.ts';
 import type { Logger } from '../runtime/log.ts';
 import type { ScalingSpec } from './catalog.ts';
 import { wiringAnnotation, type AdapterWiring } from './contract.ts';
+import type { ReadSecret } from './secrets.ts';
 import { blindReason, type Sentinel } from './wake.ts';
 import { identityOf } from './workloads.ts';
 
 export interface SentinelAccess {
   readonly client: KubeClient;
+  readonly readSecret: ReadSecret;
   readonly connections: SentinelConnections;
   readonly log: Logger;
 }
@@ -82,7 +83,7 @@ function sentinelFor(source: ObjectMeta, wiring: AdapterWiring, access: Sentinel
     connections: access.connections,
     log: access.log,
     async identity(signal) {
-      if (secret) return readKey(access.client, source.namespace, secret, signal);
+      if (secret) return readKey(access.readSecret, source.namespace, secret, signal);
       if (subscription.endsWith(`_${source.uid}`)) return ownIdentity;
       throw new Error(
         `subscription ${subscription} was not created for this source, and the scaler lends its own identity ` +
@@ -93,17 +94,13 @@ function sentinelFor(source: ObjectMeta, wiring: AdapterWiring, access: Sentinel
 }
 
 async function readKey(
-  client: KubeClient,
+  readSecret: ReadSecret,
   namespace: string | undefined,
   { name, key }: NonNullable<AdapterWiring['secret']>,
   signal: AbortSignal,
 ): Promise<PullIdentity> {
-  const secret = await client.get(Secret, { namespace, name }, { signal }).catch((cause: unknown) => {
-    const cure = isForbidden(cause) ? 'let the scaler get Secrets' : 'check the API server';
-    throw new Error(`Secret ${name} cannot be read; ${cure}`, { cause });
-  });
-  if (!secret) throw new Error(`Secret ${name} does not exist; create it`);
-  const encoded = secret.data && Object.hasOwn(secret.data, key) ? secret.data[key] : undefined;
+  const data = await readSecret({ namespace, name }, signal);
+  const encoded = Object.hasOwn(data, key) ? data[key] : undefined;
   if (!encoded) throw new Error(`Secret ${name} has no entry ${key}; store a service account key there`);
   try {
     return identityOfKey(Buffer.from(encoded, 'base64').toString());

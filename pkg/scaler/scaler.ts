@@ -28,6 +28,7 @@ import { Owner } from './owner.ts';
 import { pullSubscriptionCatalog } from './pull-subscription-catalog.ts';
 import { triggerCatalog } from './queue/trigger-catalog.ts';
 import { createRunner, type AnySpec } from './runner.ts';
+import { secretReader } from './secrets.ts';
 import { serveScaler } from './server.ts';
 import { wakeRecorder } from './wake-events.ts';
 import { reportWake } from './wake-trace.ts';
@@ -78,6 +79,7 @@ export async function runScaler(options: ScalerOptions, signal: AbortSignal): Pr
   });
   const access = {
     client,
+    readSecret: secretReader(client),
     connections,
     log,
     tenants: options.tenants,

@@ -10,16 +10,17 @@ import { readPubSubSettings } from '../../brokers/pubsub/settings.ts';
 import { isBrokerType, loadBroker } from '../../brokers/registry.ts';
 import { Settings } from '../../brokers/settings.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { isForbidden } from '../../kube/errors.ts';
-import { Secret, type Pod } from '../../kube/kinds.ts';
+import type { Pod } from '../../kube/kinds.ts';
 import type { StringMap } from '../../kube/objects.ts';
 import { messageOf, type Logger } from '../../runtime/log.ts';
 import { TenantPolicy } from '../../tenancy/policy.ts';
+import type { ReadSecret } from '../secrets.ts';
 import type { Sentinel, Sighting } from '../wake.ts';
 import { confinedSentinel } from './confined-sentinel.ts';
 
 export interface TriggerAccess {
   readonly client: KubeClient;
+  readonly readSecret: ReadSecret;
   readonly connections: SentinelConnections;
   readonly log: Logger;
   /** Pub/Sub is an emulator, which asks for no identity. */
@@ -70,7 +71,9 @@ export class TriggerSentinel implements Sentinel {
       if (value) variables.set(name, value.replaceAll('$$', '$'));
       const { name: secret, key = '' } = valueFrom?.secretKeyRef ?? {};
       if (!secret) continue;
-      const data = secrets.get(secret) ?? (await this.#read(secret, signal));
+      const data =
+        secrets.get(secret) ??
+        (await this.#access.readSecret({ namespace: this.#namespace, name: secret }, signal));
       secrets.set(secret, data);
       const text = Buffer.from((Object.hasOwn(data, key) && data[key]) || '', 'base64').toString();
       variables.set(name, text);
@@ -80,17 +83,6 @@ export class TriggerSentinel implements Sentinel {
       .filter(({ length }) => length >= shortestSecret)
       .sort((a, b) => b.length - a.length);
     return Object.fromEntries(variables);
-  }
-
-  async #read(name: string, signal: AbortSignal): Promise<StringMap> {
-    const secret = await this.#access.client
-      .get(Secret, { namespace: this.#namespace, name }, { signal })
-      .catch((cause: unknown) => {
-        const cure = isForbidden(cause) ? 'let the scaler get Secrets' : 'check the API server';
-        throw new Error(`Secret ${name} cannot be read; ${cure}`, { cause });
-      });
-    if (!secret) throw new Error(`Secret ${name} does not exist; create it`);
-    return secret.data ?? {};
   }
 
   #redact(error: unknown): string {

@@ -1,13 +1,18 @@
 import { expect } from 'chai';
 import { createLogger } from '../../../pkg/runtime/log.ts';
 import { TriggerSentinel } from '../../../pkg/scaler/queue/trigger-sentinel.ts';
+import { secretReader } from '../../../pkg/scaler/secrets.ts';
 import { startRedis } from '../../support/brokers/redis.ts';
 
 describe("a trigger's sentinel", function () {
   this.timeout(60_000);
   const secrets = new Map();
   const client = { get: async (_kind, { namespace, name }) => secrets.get(`${namespace}/${name}`) };
-  const access = { client, log: createLogger('test', 'silent'), emulator: false } as never;
+  const access = {
+    readSecret: secretReader(client as never),
+    log: createLogger('test', 'silent'),
+    emulator: false,
+  } as never;
   const looking = new AbortController();
   let redis;
 
