@@ -1,6 +1,6 @@
 // node hack/bench/interceptor.ts [--rounds N] [--seconds N] [--routes N]
 // Measures the built interceptor beside nginx and, if HTTP_ADD_ON_DIR holds its `interceptor`, the KEDA HTTP add-on's.
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -14,6 +14,7 @@ import { startApiServer } from '../../pkg/testing/api-server.ts';
 import { installCrd, put, putPod, putService } from '../../test/integration/interceptor/cluster.ts';
 import { capture, runScript, type Command } from '../commands.ts';
 import { inCheckout } from '../paths.ts';
+import { reserveCore } from './cores.ts';
 import { startInterceptor, startNginx, type Proxy } from './interceptor-proxies.ts';
 import { connections, hostOf, runRound, startApp, transfer, type Round } from './interceptor-traffic.ts';
 import { count, inParallel, inTurn, peerBinary } from './plan.ts';
@@ -86,19 +87,6 @@ async function benchmark({ rounds, seconds, routes, addOn }: Options): Promise<n
     app.close().closeAllConnections();
     await rm(folder, { recursive: true, force: true });
   }
-}
-
-/** Moves this process, and so wrk, the app and the API server, off one core. Returns a way to run on that core. */
-async function reserveCore(): Promise<(command: Command) => Command> {
-  const list = /^Cpus_allowed_list:\s*(\S+)/m.exec(readFileSync('/proc/self/status', 'utf8'))?.[1] ?? '0';
-  const cores = list.split(',').flatMap((range) => {
-    const [first = 0, last = first] = range.split('-').map(Number);
-    return Array.from({ length: last - first + 1 }, (_, index) => first + index);
-  });
-  const reserved = String(cores.pop());
-  if (cores.length > 0)
-    await capture(['taskset', '--all-tasks', '--cpu-list', '--pid', cores.join(), String(process.pid)]);
-  return (command) => ['taskset', '--cpu-list', reserved, ...command];
 }
 
 async function addRoutes(client: KubeClient, namespace: string, routes: number, port: number): Promise<void> {

@@ -11,11 +11,13 @@ import { dialScaler } from '../../pkg/scaler/grpc-client.ts';
 import { freePorts } from '../../pkg/testing/daemon.ts';
 import { putPod } from '../../test/integration/interceptor/cluster.ts';
 import { runScript } from '../commands.ts';
+import { waitFor } from '../wait.ts';
 import { createApps, createSources } from './cluster-objects.ts';
 import { playKeda, watchReady } from './cluster-watch.ts';
 import { home, startCluster } from './cluster.ts';
+import { keepToOneCore } from './cores.ts';
 import { count } from './plan.ts';
-import { untilQuiet } from './process.ts';
+import { untilQuiet, type Process } from './process.ts';
 import { Report } from './report.ts';
 import { pushes, wakeApp, wakeSource, type Bench } from './scaler-wakes.ts';
 import { median } from './statistics.ts';
@@ -28,30 +30,42 @@ interface Population {
 /** A sample for each round. */
 interface Run {
   readonly percentOfCore: number[];
+  readonly firstPeakMiB: number[];
   readonly peakMiB: number[];
   readonly sourceMs: number[];
   readonly appMs: number[];
 }
 
-const idleSeconds = 5;
+const idleSeconds = 10;
 const rows: Record<keyof Run, string> = {
   percentOfCore: 'CPU while all sleep (% of a core)',
-  peakMiB: 'Peak memory (MiB)',
+  firstPeakMiB: 'Peak memory as they are created (MiB)',
+  peakMiB: 'Peak memory after a restart (MiB)',
   sourceMs: 'Publish to the push (ms)',
   appMs: 'Request to the push (ms)',
 };
 
+async function untilStreamsAreOpen(metricsPort: number, streams: number): Promise<void> {
+  async function areOpen(): Promise<boolean> {
+    const page = await (await fetch(`http://127.0.0.1:${metricsPort}/metrics`)).text();
+    return page.includes(`\nebbtide_scaler_keda_streams ${streams}\n`);
+  }
+  await waitFor(`${streams} streams to be open`, areOpen, { intervalMs: 5000 });
+}
+
 async function measure({ sources, routes }: Population, rounds: number): Promise<Run> {
   await using cluster = await startCluster();
   const { client } = cluster;
-  const [proxyPort = 0, adminPort = 0] = await freePorts(2);
+  const [proxyPort = 0, adminPort = 0, metricsPort = 0] = await freePorts(3);
   cluster.start('interceptor', [], {
     KEDA_HTTP_PROXY_PORT: proxyPort,
     KEDA_HTTP_ADMIN_PORT: adminPort,
     OTEL_PROM_EXPORTER_ENABLED: 'false',
   });
   await putPod(client, { namespace: home, service: 'keda-add-ons-http-interceptor-admin', port: adminPort });
-  const scaler = cluster.start('scaler', [`--interceptor-port=${adminPort}`]);
+  const startScaler = (): Process =>
+    cluster.start('scaler', [`--interceptor-port=${adminPort}`, `--admin-port=${metricsPort}`]);
+  const first = startScaler();
   cluster.start('controller');
   using _keda = playKeda(client);
 
@@ -65,6 +79,14 @@ async function measure({ sources, routes }: Population, rounds: number): Promise
     await subscribers.reach(sources);
   }
 
+  // Its thread for each stream would delay every wake, which Pub/Sub itself does not.
+  await keepToOneCore(cluster.emulator.pid);
+  const firstPeakMiB = [first.peakMiB()];
+  await first.stop('SIGTERM');
+  const scaler = startScaler();
+  await untilStreamsAreOpen(metricsPort, 0);
+  await untilQuiet(scaler, 0.25);
+
   const bench: Bench = { cluster, proxyPort, scaler: dialScaler(cluster.scalerAddress) };
   const done = new Subject<void>();
   const { items } = await client.list(ScaledObject);
@@ -76,8 +98,9 @@ async function measure({ sources, routes }: Population, rounds: number): Promise
     ),
     { defaultValue: false },
   ).catch((error: unknown) => error);
-  const run: Run = { percentOfCore: [], peakMiB: [], sourceMs: [], appMs: [] };
+  const run: Run = { percentOfCore: [], firstPeakMiB, peakMiB: [], sourceMs: [], appMs: [] };
   try {
+    await untilStreamsAreOpen(metricsPort, items.length);
     await untilQuiet(scaler, 0.25);
     for (let round = 1; round <= rounds; round++) {
       console.log(`round ${round}/${rounds} at rest`);
@@ -107,12 +130,12 @@ await runScript(async () => {
     options: {
       sources: { type: 'string', default: '1000' },
       routes: { type: 'string', default: '5000' },
-      rounds: { type: 'string', default: '7' },
+      rounds: { type: 'string', default: '11' },
     },
   });
   const population = { sources: count(values, 'sources'), routes: count(values, 'routes') };
   const rounds = count(values, 'rounds');
-  const report = new Report(`${rounds} rounds`);
+  const report = new Report(`${rounds} rounds, each with ${idleSeconds} s at rest`);
   const alone = await measure({ sources: 0, routes: 0 }, rounds);
   const crowded = await measure(population, rounds);
 
@@ -127,7 +150,7 @@ await runScript(async () => {
   const slower = (figure: keyof Run): number => median(crowded[figure]) / median(alone[figure]);
   const meanCpu = crowded.percentOfCore.reduce((sum, sample) => sum + sample) / rounds;
   report.target('Mean share of a core while all sleep', meanCpu, 'most', 5, '%');
-  report.target('Peak memory', median(crowded.peakMiB), 'most', 300, ' MiB');
+  report.target('Peak memory', Math.max(...crowded.firstPeakMiB, ...crowded.peakMiB), 'most', 300, ' MiB');
   report.target('Publish to the push, to alone', slower('sourceMs'), 'most', 2);
   report.target('Request to the push, to alone', slower('appMs'), 'most', 2);
   return report.finish();

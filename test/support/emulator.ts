@@ -54,6 +54,7 @@ export async function startEmulator({ port = 0 } = {}) {
   const clients = connectEmulator(port);
   return {
     ...clients,
+    pid: java.pid,
     async stop() {
       await clients.close();
       process.off('exit', kill);
