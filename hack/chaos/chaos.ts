@@ -7,7 +7,7 @@ import { ebbtideNamespace, installChart } from '../sandbox/chart.ts';
 import { connect } from '../sandbox/client.ts';
 import { sharedProxy } from '../sandbox/http-apps.ts';
 import { kedaOperator } from '../sandbox/keda-bundle.ts';
-import { apply, dropNamespaces, rolledOut } from '../sandbox/kubectl.ts';
+import { apply, dropNamespaces, kubectl, rolledOut } from '../sandbox/kubectl.ts';
 import { restrictedNamespace } from '../sandbox/manifests.ts';
 import { startSink, type Sink } from '../sandbox/sink.ts';
 import { ensureAuthenticationKind } from '../sandbox/triggers.ts';
@@ -27,7 +27,7 @@ export interface ChaosOptions {
 }
 
 export interface Outcome extends Balance {
-  /** Faults that did not strike, processes that crashed, and whatever did not come back by itself. */
+  /** Faults that did not strike, processes that crashed, a lost node, and whatever did not come back by itself. */
   readonly troubles: readonly string[];
   /** From the end of the last fault until everything was delivered, Ready and asleep. */
   readonly recoverySeconds: number;
@@ -86,6 +86,7 @@ async function run(stage: Stage, seed: number): Promise<Outcome> {
   const ledger = new Ledger();
   const balance = async (): Promise<Balance> => ledger.balance((await sink.accepted()).map(receiptOf));
   const earlierCrashes = pods.crashes.size;
+  const nodeReadyBefore = await nodeReadySince();
   await sink.forget();
   // So that a fault often finds a message in flight.
   await sink.behave({ delayMs: 50 });
@@ -96,11 +97,19 @@ async function run(stage: Stage, seed: number): Promise<Outcome> {
     () => [],
     (error: unknown) => [messageOf(error)],
   );
+  const recoverySeconds = (performance.now() - endedAt) / 1000;
+  const nodeLost = (await nodeReadySince()) === nodeReadyBefore ? [] : ['Kubernetes took the node for lost'];
   return {
     ...(await balance()),
-    recoverySeconds: (performance.now() - endedAt) / 1000,
-    troubles: [...missed, ...[...pods.crashes.values()].slice(earlierCrashes), ...unrecovered],
+    recoverySeconds,
+    troubles: [...missed, ...[...pods.crashes.values()].slice(earlierCrashes), ...unrecovered, ...nodeLost],
   };
+}
+
+/** A node that is not Ready empties every Service, and those refusals could pass for a killed interceptor's. */
+function nodeReadySince(): Promise<string> {
+  const since = '{.items[0].status.conditions[?(@.type=="Ready")].lastTransitionTime}';
+  return kubectl('get', 'nodes', '--allow-missing-template-keys=false', `--output=jsonpath=${since}`);
 }
 
 /** Faults overlap. Load goes on until the last has ended. */

@@ -58,6 +58,9 @@ export async function startControlPlane(): Promise<void> {
       'flex-volume-plugin-dir': '/run/volume-plugins',
       'kube-api-qps': 200,
       'kube-api-burst': 400,
+      // After restarts of the API server its watch of the node's Lease can lag past the default of 50 s,
+      // and it would take every pod of a healthy node out of its Services.
+      'node-monitor-grace-period': '10m',
     }),
   ]);
   startDaemon('scheduler', [
