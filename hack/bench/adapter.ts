@@ -161,7 +161,7 @@ async function main(): Promise<number> {
     options: {
       messages: { type: 'string', default: '40000' },
       rounds: { type: 'string', default: '3' },
-      starts: { type: 'string', default: '9' },
+      starts: { type: 'string', default: '41' },
       sealed: { type: 'boolean', default: false },
     },
   });

@@ -121,7 +121,7 @@ function conclude(report: Report, floor: number[], ours: Contender, theirs: Cont
 }
 
 await runScript(async () => {
-  const rounds = roundsOr(11);
+  const rounds = roundsOr(31);
   const report = new Report(`${rounds} rounds on ${deployed().keda.description}`);
   const { HTTP_ADD_ON_DIR } = process.env;
 

@@ -147,8 +147,8 @@ function ratio(a: Contender, b: Contender, figure: keyof Round): number {
 await runScript(async () => {
   const { values } = parseArgs({
     options: {
-      rounds: { type: 'string', default: '10' },
-      seconds: { type: 'string', default: '3' },
+      rounds: { type: 'string', default: '41' },
+      seconds: { type: 'string', default: '1' },
       routes: { type: 'string', default: '5000' },
       sealed: { type: 'boolean', default: false },
     },
