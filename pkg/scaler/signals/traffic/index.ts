@@ -13,7 +13,7 @@ import type { TargetState } from '../../engine/state.ts';
 import type { SignalHost } from '../host.ts';
 import { putForecasts } from './forecaster.ts';
 import { interceptorLoadStream, watchInterceptors } from './interceptors.ts';
-import { isSlowWork, sustainedMs, Trough, type OpenRequests } from './lasting-load.ts';
+import { isSlowWork, Pile, sustainedMs, Trough, type OpenRequests } from './lasting-load.ts';
 import { TrafficMetrics } from './metrics.ts';
 import { RequestRate } from './request-rate.ts';
 import { Traffic, type TrafficOptions } from './traffic.ts';
@@ -62,6 +62,7 @@ class TrafficSignal implements Signal<TrafficSpec> {
   #lastWorkAt: number | undefined;
   /** Of the requests that were open while a pod was there. An idle route has none. */
   #trough: Trough | undefined;
+  #pile: Pile | undefined;
   /** Only the interceptors that have served the route know it, and the next burst may meet the others. */
   #durationMs: number | undefined;
   /** Until when requests were waiting for a first pod. It is Infinity while they are. */
@@ -150,6 +151,8 @@ class TrafficSignal implements Signal<TrafficSpec> {
     if (cold) this.#coldFromSleep = !this.#readySinceSleep;
     this.#trough = open === 0 || cold ? undefined : (this.#trough ?? new Trough());
     this.#trough?.note(open);
+    this.#pile = cold ? (this.#pile ?? new Pile()) : undefined;
+    this.#pile?.note(open);
     if (requestRate && arrivals > 0) this.#rate.add(arrivals, requestRate);
     this.#context.journal.noteWork(arrivals);
     this.#context.onChange();
@@ -161,14 +164,15 @@ class TrafficSignal implements Signal<TrafficSpec> {
   }
 
   #concurrency(requests: OpenRequests): Measure & { readonly lasting: number } {
-    const capacity = (this.#spec.targets?.concurrency?.targetValue ?? Infinity) * this.#replicas;
-    const cold = this.#coldUntil === Infinity;
+    const target = this.#spec.targets?.concurrency?.targetValue ?? Infinity;
+    const capacity = target * this.#replicas;
+    const coldBurst = (this.#pile?.together ?? 0) > target;
     const justStarted = performance.now() - this.#coldUntil < sustainedMs;
     // One WebSocket that has been open for hours must not make a spike beside it look old.
     const risenMs = this.#trough?.risenForMs ?? Infinity;
     const ageMs = Math.min(requests.ageMs, risenMs);
     const durationMs = this.#durationMs;
-    const slow = isSlowWork({ ...requests, ageMs, durationMs, capacity, cold, justStarted });
+    const slow = isSlowWork({ ...requests, ageMs, durationMs, capacity, coldBurst, justStarted });
     return {
       value: requests.open,
       lasting: slow ? requests.open : (this.#trough?.read() ?? 0),

@@ -15,8 +15,8 @@ export interface OpenRequests {
 export interface SlowWorkFacts extends OpenRequests {
   /** How many requests all the replicas together are meant to have. */
   readonly capacity: number;
-  /** They are waiting for a first pod. */
-  readonly cold: boolean;
+  /** They are waiting for a first pod, and more than one pod's share of them came together. */
+  readonly coldBurst: boolean;
   /** A first pod has only just become ready, and may be slow for a moment. */
   readonly justStarted: boolean;
 }
@@ -32,11 +32,11 @@ export const sustainedMs = 3000;
 
 /** Whether the pods that there are would still be busy with the open requests when another was ready. */
 export function isSlowWork(facts: SlowWorkFacts): boolean {
-  const { open, held, ageMs, durationMs, capacity, cold, justStarted } = facts;
+  const { open, held, ageMs, durationMs, capacity, coldBurst, justStarted } = facts;
   if (held === undefined) return false;
   const inFlight = open - held;
   // An app that has never answered may be slow, and pods that start together cost no more time than one.
-  if (durationMs === undefined && cold) return true;
+  if (durationMs === undefined && coldBurst) return true;
   if (durationMs !== undefined && durationMs >= slowMs && (open * durationMs) / capacity >= podStartMs)
     return true;
   // A new pod of a quick app works off the pile, however long it takes over its first answers.
@@ -46,10 +46,27 @@ export function isSlowWork(facts: SlowWorkFacts): boolean {
   return stuck && (open * ageMs) / inFlight >= podStartMs;
 }
 
-/** The least that a count has been in the last `sustainedMs`. */
+/** Requests that wait for a first pod. Any steady trickle piles up, so the size of the pile says little. */
+export class Pile {
+  readonly #before = new Trough(slowMs);
+  /** The most that came so close together that even a quick app would have had them open at once. */
+  together = 0;
+
+  note(count: number): void {
+    this.#before.note(count);
+    this.together = Math.max(this.together, count - this.#before.read());
+  }
+}
+
+/** The least that a count has been in the last `spanMs`. */
 export class Trough {
+  readonly #spanMs: number;
   /** Rising, and oldest first. The last is the present count. */
   readonly #steps = [{ count: 0, until: Infinity }];
+
+  constructor(spanMs: number = sustainedMs) {
+    this.#spanMs = spanMs;
+  }
 
   note(count: number): void {
     const present = this.#steps.at(-1);
@@ -59,7 +76,7 @@ export class Trough {
   }
 
   read(): number {
-    const horizon = performance.now() - sustainedMs;
+    const horizon = performance.now() - this.#spanMs;
     while ((this.#steps[0]?.until ?? Infinity) <= horizon) this.#steps.shift();
     return this.#steps[0]?.count ?? 0;
   }

@@ -331,6 +331,22 @@ describe('an HTTP route in the scaler', () => {
       expect(forecasts.get('a').routes).to.eql({});
     });
 
+    for (const [title, perTick, expected] of [
+      ['no pod to a trickle that piles up', 5, []],
+      ['pods to a burst that is reported in parts', 15, [2, 3, 5, 6]],
+    ] as const) {
+      it(`gives ${title} at an app that has never answered`, async () => {
+        await settled(sized(0, 0));
+        await active();
+        setRoute(sized(1, 0));
+        for (let held = perTick; held <= 60; held += perTick) {
+          await load('a', held, held, { held });
+          await tick(250);
+        }
+        expect([raises, await values()]).to.eql([expected, [10 * (expected.at(-1) ?? 1)]]);
+      });
+    }
+
     it('needs a third of a second, and no further report, to see that a warm app has turned slow', async () => {
       await quickBefore();
       await load('a', 1, 1, { held: 1 });

@@ -4,7 +4,8 @@ import { useFakeClock } from '../../../../support/clock.ts';
 
 describe('open requests are worth more pods', () => {
   for (const [title, facts, slow] of [
-    ['when an app that has never answered is starting', { held: 60, cold: true }, true],
+    ['when an app that has never answered is starting', { held: 60, coldBurst: true }, true],
+    ['but not when they have trickled in meanwhile', { held: 60, coldBurst: false }, false],
     ['when they have been slow before', { held: 60, durationMs: 2000 }, true],
     ['but not when they have been quick', { open: 600, held: 600, durationMs: 1 }, false],
     ['nor after one slow first answer', { open: 600, held: 600, durationMs: 80 }, false],
