@@ -1,5 +1,6 @@
 import deepEqual from 'fast-deep-equal';
 import partition from 'lodash/partition.js';
+import type { ConditionState } from '../../framework/apis/conditions.ts';
 import type {
   ObserveContext,
   Reconcilable,
@@ -10,6 +11,7 @@ import type { HTTPScaledObjectContext } from '../../generated/http-scaled-object
 import type { InterceptorRouteContext } from '../../generated/interceptor-route.ts';
 import { readRoute, type RouteObject } from '../../contract/routes/read.ts';
 import type { Route, Workload } from '../../contract/routes/route.ts';
+import { usersSelector } from '../../contract/service-proxy.ts';
 import { workloadOf } from '../../contract/workloads.ts';
 import { TenantPolicy } from '../../tenancy/policy.ts';
 import { isPaused } from '../../contract/pause.ts';
@@ -18,6 +20,7 @@ import { failed } from '../../base/conditions.ts';
 import { ScaledObject } from '../../base/keda/kinds.ts';
 import type { FoundWorkload, WorkloadFinder } from '../../base/workload/finder.ts';
 import { closedPortState, serviceHealth } from '../../base/workload/health.ts';
+import { isReady, livePods } from '../../base/workload/pods.ts';
 import { ScaledObjectLookup } from './keda/lookup.ts';
 import { wrongAddress } from './keda/scaler-address.ts';
 import type { RouteDirectory } from './routing/directory.ts';
@@ -79,21 +82,31 @@ export class RouteSteps {
     subject: Pick<RouteTarget, 'object' | 'route' | 'named'>,
     ctx: RouteContext,
   ): Promise<RouteTarget> {
-    const { object, route, named } = subject;
+    const { route, named } = subject;
     const backend = await this.#resolve(route, ctx);
     const { found, problem } = named ? await this.#workloads.find(route.namespace, named, ctx) : {};
     const mismatch =
-      found &&
-      selectorMismatch(object, backend.service, [found]) &&
-      selectorMismatch(object, backend.service, [found, ...(await this.#alsoScaled(route, ctx))]);
-    ctx.conditions.mark(
-      'ServiceResolved',
-      backend.state.status === 'True' && mismatch ? mismatch : backend.state,
-    );
+      backend.state.status === 'True' && found && (await this.#mismatch(subject, backend, found, ctx));
+    ctx.conditions.mark('ServiceResolved', mismatch || backend.state);
     const before = ctx.conditions.get('TargetAvailable');
     const state = problem ?? (await serviceHealth(backend.service, { workload: found, before }, ctx));
     ctx.conditions.mark('TargetAvailable', state);
     return { ...subject, backend, workload: found };
+  }
+
+  async #mismatch(
+    { object, route }: Pick<RouteTarget, 'object' | 'route'>,
+    { service }: ResolvedBackend,
+    own: FoundWorkload,
+    ctx: RouteContext,
+  ): Promise<ConditionState | undefined> {
+    const mismatch =
+      selectorMismatch(object, service, [own]) &&
+      selectorMismatch(object, service, [own, ...(await this.#alsoScaled(route, ctx))]);
+    if (!service || !mismatch || route.kind !== 'InterceptorRoute') return mismatch;
+    // This kind names no workload. Pointed at a Service that runs, it works whatever its ScaledObject still scales.
+    const pods = await livePods(route.namespace, usersSelector(service), ctx.tracker);
+    return pods.some(isReady) ? { ...mismatch, status: 'True' } : mismatch;
   }
 
   /** What the interceptors have found, unless the pods themselves fail. */

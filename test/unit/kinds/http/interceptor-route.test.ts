@@ -7,6 +7,7 @@ import {
   deployment,
   fails,
   handWritten,
+  pod,
   route,
   rows,
   service,
@@ -15,6 +16,7 @@ import {
 
 const theirs = handWritten({ interceptorRoute: 'web' });
 const world = [route(), service(), deployment(), theirs];
+const scalingAnother = [route(), service(), deployment(0, {}, { app: 'former' }), theirs];
 const follower = (name, annotations = {}) => alsoOn({ interceptorRoute: 'web' }, name, annotations);
 
 describe('the InterceptorRoute reconciler', () => {
@@ -54,6 +56,16 @@ describe('the InterceptorRoute reconciler', () => {
       {
         name: 'names the workload behind its Service, though another ScaledObject comes first by name',
         objects: [...world, ...follower('api')],
+      },
+      {
+        name: 'is not Ready when requests would wake one app and wait for another',
+        objects: scalingAnother,
+        ...fails('ServiceResolved', 'SelectorMismatch'),
+      },
+      {
+        name: 'stays Ready, and says so, when that other app is running',
+        objects: [...scalingAnother, pod('web-1', { conditions: [{ type: 'Ready', status: 'True' }] })],
+        wantConditions: { ServiceResolved: 'True SelectorMismatch' },
       },
       {
         name: 'reports being shadowed',

@@ -120,8 +120,12 @@ export const route = (...overrides) =>
 export const service = (spec = {}) =>
   stored(Service, { metadata, spec: { selector: { app: 'web' }, ports: [{ port: 80 }], ...spec } });
 
-export const deployment = (replicas = 0, status = {}) =>
-  stored(Deployment, { metadata, spec: { replicas }, status } as never);
+export const deployment = (replicas = 0, status = {}, labels?) =>
+  stored(Deployment, {
+    metadata,
+    spec: { replicas, ...(labels && { template: { metadata: { labels } } }) },
+    status,
+  } as never);
 
 export const pod = (name, status) =>
   trimPod(stored(Pod, { metadata: { ...metadata, name, labels: { app: 'web' } }, status }));
