@@ -6,10 +6,12 @@ import { serveDeliveries, serveHeld } from '../pkg/dataplane/delivery/serve.ts';
 import { logFields, sourceOf } from '../pkg/dataplane/delivery/reporting/source.ts';
 import { BacklogCounter } from '../pkg/dataplane/brokers/backlog.ts';
 import { brokerFacts, loadBroker } from '../pkg/dataplane/brokers/registry.ts';
-import { keepHeapSmall, startTelemetry } from './process.ts';
+import { keepHeapSmall } from './heap.ts';
+import { startTelemetry } from './process.ts';
 
 /** `ebbtide connector`: one message queue to a function. */
 export async function run(signal: AbortSignal): Promise<void> {
+  keepHeapSmall();
   const { env } = process;
   const ports = readPorts(env);
   await using telemetry = await startTelemetry('connector');
@@ -22,8 +24,6 @@ export async function run(signal: AbortSignal): Promise<void> {
   const broker = await loadBroker(config.type);
   const settings = brokerSettings(env);
   const connection = broker.connect(settings, log);
-  // Only now, as V8 takes no cached code once its flags have changed.
-  keepHeapSmall();
   const system = brokerFacts(config.type)?.messagingSystem ?? config.type;
   try {
     await serveDeliveries(

@@ -1,7 +1,8 @@
 import { loadBroker } from '../pkg/dataplane/brokers/registry.ts';
 import { brokerSettings, readConnectorConfig } from '../pkg/dataplane/delivery/function/config.ts';
 import { replay } from '../pkg/dataplane/delivery/replay/replay.ts';
-import { keepHeapSmall, startTelemetry } from './process.ts';
+import { keepHeapSmall } from './heap.ts';
+import { startTelemetry } from './process.ts';
 
 /** `ebbtide connector --replay`: a trigger's error records to its function. `ebbtide replay` runs it in a pod. */
 export async function run(dryRun: boolean, signal: AbortSignal): Promise<void> {

@@ -16,7 +16,8 @@ import { withObjectBudgets } from '../../pkg/tenancy/object-budgets.ts';
 import { addOnVariables } from './add-on.ts';
 import { serveControllerAdmin } from './admin.ts';
 import type { ControllerFlags } from './command.ts';
-import { keepHeapSmall, startTelemetry } from '../process.ts';
+import { keepHeapSmall } from '../heap.ts';
+import { startTelemetry } from '../process.ts';
 
 /** Adapters get these as the controller has them. */
 const handedOn = [

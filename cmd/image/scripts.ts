@@ -17,9 +17,9 @@ function compile(filename: string, cachedData?: Buffer): Script {
   return new Script(source, { filename, cachedData });
 }
 
-/** Compiles every function, and not only those that loading the file would call. */
-export function writeCache(file: string): void {
-  setFlagsFromString('--no-lazy');
+/** An `eager` cache has every function, and not only the file's top level: a quicker start, for more memory. */
+export function writeCache(file: string, eager: boolean): void {
+  if (eager) setFlagsFromString('--no-lazy');
   const script = compile(file);
   // A cache is good only under the flags that it is written with.
   setFlagsFromString('--lazy');

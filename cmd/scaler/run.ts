@@ -8,7 +8,8 @@ import { runScaler } from '../../pkg/scaler/scaler.ts';
 import { parseTenantRules, TenantPolicy, tenantPolicyVariable } from '../../pkg/tenancy/policy.ts';
 import { withObjectBudgets } from '../../pkg/tenancy/object-budgets.ts';
 import { kindModules, kindNames } from '../../pkg/kinds/index.ts';
-import { keepHeapSmall, startTelemetry } from '../process.ts';
+import { keepHeapSmall } from '../heap.ts';
+import { startTelemetry } from '../process.ts';
 import type { ScalerFlags } from './command.ts';
 
 export async function run(flags: ScalerFlags, signal: AbortSignal): Promise<void> {
