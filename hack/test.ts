@@ -17,17 +17,17 @@ import type { Tally } from './tally-reporter.ts';
 
 const knownSuites = ['unit', 'integration', 'e2e'];
 /** Pod tests mostly wait, so those that disturb nothing shared run several files at a time. */
-const sideBySide = { folder: 'test/e2e/side-by-side/', jobs: 4 };
+const sideBySide = { folder: 'test/e2e/side-by-side/', jobs: 6 };
 
 /** Each of these files starts its own servers, and mostly waits for them. */
 const ownServers = {
   folder: 'test/integration',
-  flags: ['--parallel', `--jobs=${process.env.IN_TURN ? 3 : 2}`],
+  flags: ['--parallel', '--jobs=3'],
 };
 
 /** Begun first, or one of them would run on alone when all the others have ended. */
 const slowest =
-  /kinds\/control-plane|kafka\/conn|pubsub\/(strict|conn)|interceptor\/memory|large-messages|controls|no-loss|guide/;
+  /kinds\/control-plane|kafka\/conn|pubsub\/(strict|conn)|interceptor\/memory|large-messages|controls|no-loss|guide|queue-trigger|scale-out|adopting/;
 
 const heldOutput = '.sandbox/other-suites.log';
 const shownFailures = 8;
@@ -131,6 +131,9 @@ await runScript(async () => {
   await bundle('cmd/ebbtide.ts', join(folder.path, 'bin'));
   writeFileSync(join(folder.path, 'package.json'), '{ "type": "module" }');
   process.env.EBBTIDE_SCRIPT ||= join(folder.path, 'bin/ebbtide.js');
+  // Two cores are the limit of a whole run: each Node process compiles less, and each Go process collects less.
+  process.env.NODE_COMPILE_CACHE ??= join(folder.path, 'compiled');
+  process.env.GOGC ??= '300';
 
   const { e2e = [], ...others } = Object.groupBy(picked, (file) => file.split('/')[1] ?? '');
   const tallies = await runSuites(Object.values(others) as string[][], e2e);

@@ -1,8 +1,9 @@
+import once from 'lodash/once.js';
 import pLimit from 'p-limit';
 import type { KubeClient } from '../../pkg/framework/kube/client.ts';
 import { loadKubeConfig } from '../../pkg/framework/kube/config.ts';
 import { createKubeClient } from '../../pkg/framework/kube/http-client.ts';
-import type { Kind, KubeObject } from '../../pkg/framework/kube/objects.ts';
+import { keyOf, type Kind, type KubeObject, type ObjectName } from '../../pkg/framework/kube/objects.ts';
 import { assertInSandbox, kubeconfig } from './layout.ts';
 import type { AnyManifest } from './manifests.ts';
 
@@ -12,13 +13,26 @@ export function connect(): KubeClient {
   return createKubeClient(loadKubeConfig(kubeconfig), 'sandbox');
 }
 
+/** For polling, where starting kubectl each time would take most of a core. Idle, it keeps no process alive. */
+export const poller: () => KubeClient = once(connect);
+
+/** The object as it is now. It throws if there is none. */
+export async function existing<T extends KubeObject>(kind: Kind<T>, id: ObjectName): Promise<T> {
+  const object = await poller().get(kind, id);
+  if (!object) throw new Error(`There is no ${kind.kind} ${keyOf(id)}`);
+  return object;
+}
+
+/** Of a namespaced object whose plural is regular. */
+export function kindOf({ apiVersion, kind }: AnyManifest): Kind {
+  return { apiVersion, kind, plural: `${kind.toLowerCase()}s`, namespaced: true };
+}
+
 /** Applies namespaced objects side by side. For many, kubectl is far slower. */
 export async function applyMany(client: KubeClient, manifests: readonly AnyManifest[]): Promise<void> {
-  await pLimit(16).map(manifests, (manifest) => {
-    const { apiVersion, kind } = manifest;
-    const plural = `${kind.toLowerCase()}s`;
-    return client.apply({ apiVersion, kind, plural, namespaced: true }, manifest, { manager: 'sandbox' });
-  });
+  await pLimit(16).map(manifests, (manifest) =>
+    client.apply(kindOf(manifest), manifest, { manager: 'sandbox' }),
+  );
 }
 
 export interface Sighting<T> {

@@ -1,9 +1,10 @@
 import merge from 'lodash/merge.js';
-import type { Deployment } from '../../pkg/framework/kube/kinds.ts';
+import { Deployment } from '../../pkg/framework/kube/kinds.ts';
 import { waitFor } from '../wait.ts';
 import { ebbtideNamespace } from './chart.ts';
+import { existing, kindOf } from './client.ts';
 import { deployed } from './deployed.ts';
-import { apply, get, pods } from './kubectl.ts';
+import { apply, pods } from './kubectl.ts';
 import { type AnyManifest, simpleDeployment, simpleService } from './manifests.ts';
 import { conditionOf, type StoredSource } from './sources.ts';
 
@@ -114,10 +115,10 @@ export async function applyHttpApp(
 ): Promise<HttpApp> {
   await apply(...workload, route, ...others);
   const { name, namespace = 'default' } = route.metadata;
-  const read = (): Promise<StoredSource> => get(route.kind, name, `--namespace=${namespace}`);
+  const read = (): Promise<StoredSource> => existing(kindOf(route), { namespace, name });
   const condition: HttpApp['condition'] = async (type) => conditionOf(await read(), type);
   const replicas = async (): Promise<number | undefined> =>
-    (await get<Deployment>('deployment', name, `--namespace=${namespace}`)).spec?.replicas;
+    (await existing(Deployment, { namespace, name })).spec?.replicas;
 
   async function isReady(): Promise<boolean> {
     const ready = await condition('Ready');
@@ -135,10 +136,10 @@ export async function applyHttpApp(
     condition,
     replicas,
     async ready() {
-      await waitFor(`${route.kind} ${name} to be Ready`, isReady, { intervalMs: 500 });
+      await waitFor(`${route.kind} ${name} to be Ready`, isReady);
     },
     async asleep() {
-      await waitFor(`app ${name} to sleep`, isAsleep, { intervalMs: 1000 });
+      await waitFor(`app ${name} to sleep`, isAsleep);
     },
   };
 }

@@ -1,6 +1,7 @@
-import type { Pod } from '../../pkg/framework/kube/kinds.ts';
+import { Pod } from '../../pkg/framework/kube/kinds.ts';
 import { capture } from '../commands.ts';
 import { waitFor } from '../wait.ts';
+import { poller } from './client.ts';
 import { assertInSandbox } from './layout.ts';
 
 function run(args: string[], input?: string): Promise<string> {
@@ -40,7 +41,7 @@ export async function rolledOut(namespace: string): Promise<void> {
 }
 
 export async function pods(namespace: string, selector: string = ''): Promise<Pod[]> {
-  return (await get<{ items: Pod[] }>('pods', `--namespace=${namespace}`, `--selector=${selector}`)).items;
+  return [...(await poller().list(Pod, { namespace, labelSelector: selector })).items];
 }
 
 export async function podsGone(namespace: string, selector: string): Promise<void> {

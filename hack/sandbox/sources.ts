@@ -1,10 +1,12 @@
 import merge from 'lodash/merge.js';
-import type { Deployment, Pod } from '../../pkg/framework/kube/kinds.ts';
+import { Deployment, type Pod } from '../../pkg/framework/kube/kinds.ts';
 import type { KubeObject } from '../../pkg/framework/kube/objects.ts';
 import { ownerUidLabel } from '../../pkg/contract/adapter.ts';
+import { PullSubscription } from '../../pkg/generated/pull-subscription.ts';
 import { inCheckout } from '../paths.ts';
 import { waitFor } from '../wait.ts';
-import { apply, get, pods } from './kubectl.ts';
+import { existing, poller } from './client.ts';
+import { apply, pods } from './kubectl.ts';
 import { type AnyManifest, readManifests } from './manifests.ts';
 
 export const sampleFile = 'config/samples/pull-subscription.yaml';
@@ -45,19 +47,13 @@ export function sampleSource(overrides: object): AnyManifest {
 export async function applySource(manifest: AnyManifest): Promise<Source> {
   await apply(manifest);
   const { name, namespace = 'default' } = manifest.metadata;
-  const read = (): Promise<StoredSource> => get('pullsubscription', name, `--namespace=${namespace}`);
+  const read = (): Promise<StoredSource> => existing(PullSubscription, { namespace, name });
   const { uid } = (await read()).metadata;
   const owned = `${ownerUidLabel}=${uid}`;
 
   const adapterPods = (): Promise<Pod[]> => pods(namespace, owned);
-  async function adapter(): Promise<Deployment | undefined> {
-    const list = await get<{ items: Deployment[] }>(
-      'deployments',
-      `--namespace=${namespace}`,
-      `--selector=${owned}`,
-    );
-    return list.items[0];
-  }
+  const adapter = async (): Promise<Deployment | undefined> =>
+    (await poller().list(Deployment, { namespace, labelSelector: owned })).items[0];
   async function isReady(): Promise<boolean> {
     const source = await read();
     const ready = conditionOf(source, 'Ready');
@@ -79,7 +75,7 @@ export async function applySource(manifest: AnyManifest): Promise<Source> {
       await waitFor(`source ${name} to be Ready`, isReady);
     },
     async asleep() {
-      await waitFor(`source ${name} to sleep`, isAsleep, { intervalMs: 500 });
+      await waitFor(`source ${name} to sleep`, isAsleep);
     },
   };
 }

@@ -104,7 +104,10 @@ needsRealKeda("Knative's sources", () => {
   const { namespace } = scenario;
 
   before('switch them on', async () => {
-    [brokers] = await Promise.all([startBrokers(), installChart({ knativeSources: { enabled: true } })]);
+    [brokers] = await Promise.all([
+      startBrokers(['redis', 'kafka']),
+      installChart({ knativeSources: { enabled: true } }),
+    ]);
   });
 
   async function create(kind, spec) {

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
-import { sandboxBrokerTypes, startBrokers } from '../../hack/sandbox/brokers.ts';
-import { createTrigger, ensureAuthenticationKind } from '../../hack/sandbox/triggers.ts';
-import { ConfigMap } from '../../pkg/framework/kube/kinds.ts';
-import { ScaledObject } from '../../pkg/base/keda/kinds.ts';
+import { sandboxBrokerTypes, startBrokers } from '../../../hack/sandbox/brokers.ts';
+import { createTrigger, ensureAuthenticationKind } from '../../../hack/sandbox/triggers.ts';
+import { ConfigMap } from '../../../pkg/framework/kube/kinds.ts';
+import { ScaledObject } from '../../../pkg/base/keda/kinds.ts';
 import {
   callPubSub,
   inTime,
@@ -13,7 +13,7 @@ import {
   publish,
   startSink,
   useScenario,
-} from './support/index.ts';
+} from '../support/index.ts';
 
 const brisk = { pollingInterval: 2, cooldownPeriod: 1 };
 /** The HPA's tick, and some. */
