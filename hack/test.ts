@@ -16,8 +16,13 @@ import { canRunSandbox, enterSandbox, withSandbox } from './sandbox/lifecycle.ts
 import type { Tally } from './tally-reporter.ts';
 
 const knownSuites = ['unit', 'integration', 'e2e'];
-/** Pod tests mostly wait, so those that disturb nothing shared run several files at a time. */
-const sideBySide = { folder: 'test/e2e/side-by-side/', jobs: 6 };
+/** The folders of test/e2e that run at the same time, with how many of each one's files do. */
+const podStages: readonly Record<string, number>[] = [
+  { '': 1 },
+  // From here on they take the whole machine, and the other suites are about over.
+  { 'killing-the-scaler': 1, 'needing-no-scaler': 2 },
+  { 'side-by-side': 6 },
+];
 
 /** Each of these files starts its own servers, and mostly waits for them. */
 const ownServers = {
@@ -27,7 +32,7 @@ const ownServers = {
 
 /** Begun first, or one of them would run on alone when all the others have ended. */
 const slowest =
-  /kinds\/control-plane|kafka\/conn|pubsub\/(strict|conn)|interceptor\/memory|large-messages|controls|no-loss|guide|queue-trigger|scale-out|adopting/;
+  /kinds\/control-plane|kafka\/conn|pubsub\/(strict|conn)|interceptor\/memory|controls|no-loss|guide|queue-trigger|scale-out|adopting/;
 
 const heldOutput = '.sandbox/other-suites.log';
 const shownFailures = 8;
@@ -59,19 +64,22 @@ function filesIn(picked: string[]): string[] {
 }
 
 async function runPodTests(picked: string[]): Promise<Tally[]> {
-  const { together = [], inTurn = [] } = Object.groupBy(filesIn(picked), (file) =>
-    file.startsWith(sideBySide.folder) ? 'together' : 'inTurn',
-  );
-  const run = async (group: string[], ...flags: string[]): Promise<Tally[]> =>
-    group.length > 0
-      ? [await runMocha(['--timeout=240s', ...flags, ...group], async (command) => enterSandbox(command))]
+  const byFolder = Object.groupBy(filesIn(picked), (file) => relative('test/e2e', dirname(file)));
+  const unstaged = Object.keys(byFolder).find((folder) => !podStages.some((stage) => folder in stage));
+  if (unstaged) return [crashed(`test/e2e/${unstaged} is in no stage of hack/test.ts`)];
+  async function run([folder, jobs]: [string, number]): Promise<Tally[]> {
+    const files = byFolder[folder];
+    const flags = jobs > 1 ? ['--parallel', `--jobs=${jobs}`] : [];
+    return files
+      ? [await runMocha(['--timeout=240s', ...flags, ...files], async (command) => enterSandbox(command))]
       : [];
+  }
   try {
-    return await withSandbox(async () => [
-      ...(await run(inTurn)),
-      // These take the whole machine, so they come when the other suites are over.
-      ...(await run(together, '--parallel', `--jobs=${sideBySide.jobs}`)),
-    ]);
+    return await withSandbox(async () => {
+      const tallies: Tally[][] = [];
+      for (const stage of podStages) tallies.push(...(await Promise.all(Object.entries(stage).map(run))));
+      return tallies.flat();
+    });
   } catch (error) {
     return [crashed(messageOf(error))];
   }

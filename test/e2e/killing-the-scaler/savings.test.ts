@@ -1,13 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import sumBy from 'lodash/sumBy.js';
-import { recordHistory } from '../../hack/sandbox/client.ts';
-import { usageName } from '../../pkg/contract/usage/record.ts';
-import { ConfigMap, Deployment } from '../../pkg/framework/kube/kinds.ts';
-import { runCli } from '../support/cli.ts';
-import { cliIn } from './support/cli.ts';
-import { apply, componentPods, ebbtideNamespace, inTime, killContainer, rolledOut } from './support/index.ts';
-import { call, runningApp, scaledWorkload, useWorkloads } from './support/workloads.ts';
+import { recordHistory } from '../../../hack/sandbox/client.ts';
+import { usageName } from '../../../pkg/contract/usage/record.ts';
+import { ConfigMap, Deployment } from '../../../pkg/framework/kube/kinds.ts';
+import { runCli } from '../../support/cli.ts';
+import { cliIn } from '../support/cli.ts';
+import {
+  apply,
+  componentPods,
+  ebbtideNamespace,
+  inTime,
+  killContainer,
+  rolledOut,
+} from '../support/index.ts';
+import { call, runningApp, scaledWorkload, useWorkloads } from '../support/workloads.ts';
 
 describe('savings', () => {
   const scenario = useWorkloads('savings');

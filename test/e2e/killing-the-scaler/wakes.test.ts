@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { PullSubscription } from '../../pkg/generated/pull-subscription.ts';
+import { PullSubscription } from '../../../pkg/generated/pull-subscription.ts';
 import {
   componentMetric,
   componentPods,
@@ -11,7 +11,7 @@ import {
   replicasOf,
   successive,
   useScenario,
-} from './support/index.ts';
+} from '../support/index.ts';
 
 describe('1,000 messages across four sleeps and wakes', () => {
   const scenario = useScenario('wakes');
