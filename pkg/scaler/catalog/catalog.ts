@@ -26,7 +26,12 @@ import { defaultWorkload, type Raisable, type TargetState } from '../engine/stat
 import { Adapters } from './adapters.ts';
 import { Bindings, type Binding } from './bindings.ts';
 import { Cache, type Cached } from './cache.ts';
-import { readScaledObject, StoredScaledObject, type ScaledObjectFacts } from './scaled-objects.ts';
+import {
+  mayBeInFirstCooldown,
+  readScaledObject,
+  StoredScaledObject,
+  type ScaledObjectFacts,
+} from './scaled-objects.ts';
 
 export interface CatalogOptions {
   readonly kinds: readonly KindScaling[];
@@ -172,6 +177,14 @@ export class Catalog {
     if (!scaling?.metrics) return [demandMetric];
     const found = this.#find(key);
     return found && scaling.metrics(found.object, ref, metricName);
+  }
+
+  /** KEDA may call about a ScaledObject before the cache has it. True if that one may be in its first cooldown. */
+  async isTooNew(ref: Ref): Promise<boolean> {
+    const { client, workloadClient = client } = this.#options;
+    const found = this.#find(this.keyFor(ref));
+    if (!found || found.adapter || this.#scaledObjects?.get(ref)) return false;
+    return mayBeInFirstCooldown(workloadClient, ref);
   }
 
   #find(key: string):

@@ -5,7 +5,15 @@ import { isExternal, kedaDefaults } from '../../contract/keda.ts';
 import { isPaused } from '../../contract/pause.ts';
 import type { Workload } from '../../contract/routes/route.ts';
 import { workloadOf, workloadText } from '../../contract/workloads.ts';
-import { groupOf, type Kind, type KubeObject, type StringMap } from '../../framework/kube/objects.ts';
+import type { KubeClient } from '../../framework/kube/client.ts';
+import { isForbidden, isNotFound } from '../../framework/kube/errors.ts';
+import {
+  groupOf,
+  type Kind,
+  type KubeObject,
+  type ObjectName,
+  type StringMap,
+} from '../../framework/kube/objects.ts';
 import type { WorkloadState } from '../engine/state.ts';
 
 export interface ScaledObjectFacts {
@@ -51,6 +59,9 @@ export const StoredScaledObject: Kind<StoredScaledObject> = {
   plural: 'scaledobjects',
   namespaced: true,
 };
+
+/** Less than KEDA waits for an answer. */
+const askMs = 2000;
 
 /** Undefined unless one of its triggers has one of `metadataKeys`. */
 export function readScaledObject(
@@ -99,6 +110,21 @@ export function maxAhead(object: StoredScaledObject, workload: Workload): number
   const checkFailed = status?.conditions?.some(({ reason }) => reason === 'ScaledObjectCheckFailed');
   const scaled = status?.hpaName && kind === workload.kind && group === groupOf(workload.apiVersion);
   return scaled && !checkFailed ? (spec?.maxReplicaCount ?? kedaDefaults.maxReplicas) : undefined;
+}
+
+/** Asks the API server. By a list, as the scaler may have no right to `get`. */
+export async function mayBeInFirstCooldown(
+  client: KubeClient,
+  { namespace, name }: ObjectName,
+): Promise<boolean> {
+  try {
+    const scope = { namespace, fieldSelector: `metadata.name=${name}`, signal: AbortSignal.timeout(askMs) };
+    const { items } = await client.list(StoredScaledObject, scope);
+    return items.some((object) => Date.now() < (firstCooldownEnd(object) ?? 0));
+  } catch (error) {
+    // After a refusal the cache will not get it either.
+    return !isForbidden(error) && !isNotFound(error);
+  }
 }
 
 function targetOf({ metadata, spec }: StoredScaledObject): Workload | undefined {

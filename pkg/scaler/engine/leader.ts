@@ -11,7 +11,8 @@ import type { TargetUsage } from '../history/usage/recorder.ts';
 import { SetMap } from '../set-map.ts';
 import type { WriteScale } from './raiser.ts';
 import type { SignalSources } from './signal.ts';
-import type { TargetIdentity, TargetState } from './state.ts';
+import { activeAsItIs } from './standstill.ts';
+import { workloadFor, type TargetIdentity, type TargetState } from './state.ts';
 import { Target } from './target.ts';
 
 /** The leader's knowledge, in this process or behind a forwarder. A rejection means that it has none. */
@@ -69,7 +70,10 @@ export class Leader implements Answers {
   }
 
   async isActive(ref: Ref): Promise<boolean> {
-    return this.#polled(ref).isActive(ref);
+    const isTooNew = await this.#options.catalog.isTooNew(ref);
+    const target = this.#polled(ref);
+    // Told "no" at its first poll, KEDA would stop a running workload at once.
+    return target.isActive(ref) || (isTooNew && activeAsItIs(workloadFor(target.state, ref)));
   }
 
   async metrics(ref: Ref, metricName: string): Promise<readonly Metric[]> {

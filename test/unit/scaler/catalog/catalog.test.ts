@@ -1,7 +1,9 @@
 import { PassThrough, addAbortSignal } from 'node:stream';
 import { expect } from 'chai';
+import merge from 'lodash/merge.js';
 import omit from 'lodash/omit.js';
 import { Catalog } from '../../../../pkg/scaler/catalog/catalog.ts';
+import { KubeError } from '../../../../pkg/framework/kube/errors.ts';
 import { useFakeClock } from '../../../support/clock.ts';
 import { log } from '../fakes.ts';
 import { trafficKinds } from '../../../support/traffic-kinds.ts';
@@ -110,6 +112,27 @@ describe("the scaler's catalog of routes", () => {
 
     await put(scaledObject('db', { httpScaledObject: 'web' }), 'DELETED');
     expect(followers()[0]).to.include({ scaledObject: undefined, replicas: 2 });
+  });
+
+  it('asks the API server about a ScaledObject that its watch has not brought yet', async () => {
+    await start(route('web'));
+    const ref = { namespace: 'shop', name: 'web', metadata: { httpScaledObject: 'web' } };
+    const aged = (ms) =>
+      merge(scaledObject('web', ref.metadata), {
+        metadata: { creationTimestamp: new Date(Date.now() - ms).toISOString() },
+      });
+    for (const [answer, tooNew] of [
+      [[], false],
+      [[aged(301_000)], false],
+      [new KubeError(403, 'Forbidden', 'no'), false],
+      [new KubeError(503, '', 'away'), true],
+      [[aged(0)], true],
+    ]) {
+      cluster.list = async () => (answer instanceof Error ? Promise.reject(answer) : { items: answer });
+      expect(await catalog.isTooNew(ref), JSON.stringify(answer)).to.equal(tooNew);
+    }
+    await put(aged(0));
+    expect(await catalog.isTooNew(ref)).to.equal(false);
   });
 
   it('joins a ScaledObject that names a host with a route that comes later', async () => {

@@ -19,6 +19,7 @@ describe("the scaler's leader", () => {
       keys: () => [...specs.keys()],
       get: (key) => specs.get(key),
       keyFor: ({ name }) => name,
+      isTooNew: async () => false,
     };
     metrics = new ScalerMetrics(new Registry());
     broker = new FakeBroker();

@@ -96,6 +96,7 @@ describe('an HTTP route in the scaler', () => {
     const catalog = {
       changes$,
       keys: () => [],
+      isTooNew: async ({ name }) => name === 'too-new',
       get: (key) => specs.get(key),
       metricsFor(subject, metricName) {
         const { kind, name, metrics } = specs.get(subject.metadata.interceptorRoute);
@@ -430,6 +431,16 @@ describe('an HTTP route in the scaler', () => {
       }
       expect(raises).to.eql([4]);
     });
+  });
+
+  it('does not have a workload stopped under a ScaledObject that KEDA has seen first', async () => {
+    await settled([]);
+    expect(await active(ref('of-a-job'))).to.equal(false);
+    expect(await failure(active(ref('too-new')))).to.include('not known yet');
+    for (const replicas of [0, 1]) {
+      setRoute([follower(replicas, { scaledObject: undefined })]);
+      expect(await active(ref('too-new'))).to.equal(replicas > 0);
+    }
   });
 
   describe('when the load is unknown', () => {
