@@ -58,7 +58,10 @@ describe('the sample PullSubscription', () => {
     expect(successive(adapters, replicasOf)).to.eql([0, 1, 0]);
     expect(await scenario.sink.received()).to.have.length(1);
     expect(await source.condition('Ready')).to.eql(readyAtFirst);
-    const written = writes.by(controllerUser).map(({ resource }) => resource);
+    const written = writes
+      .by(controllerUser)
+      .filter(({ namespace }) => namespace === scenario.namespace)
+      .map(({ resource }) => resource);
     expect(written).to.include('deployments').and.not.include('deployments/scale');
   });
 });
