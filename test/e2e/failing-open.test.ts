@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { capture } from '../../hack/commands.ts';
 import { commandsUnder } from '../support/manual.ts';
+import { dedicatedDataPlane } from './http-dedicated.ts';
 import {
   apply,
   ebbtideNamespace,
@@ -114,23 +115,36 @@ describe('a Service under steady load, and one whose workload sleeps', () => {
     await load.stop();
   });
 
-  it('are handed back and woken after a minute with no interceptor', async () => {
-    await installChart(noScaling);
-    await switchedAndAsleep();
-    await kubectl('scale', 'deployment/ebbtide-interceptor', '--replicas=0', home);
-    await scenario.until('idle', 'Ready', 'InterceptorsUnavailable');
-    await rolledOut(namespace);
-    await inTime(expectHandedBack);
+  describe('with no shared interceptor', () => {
+    before(async () => {
+      await installChart(noScaling);
+      await switchedAndAsleep();
+      await kubectl('scale', 'deployment/ebbtide-interceptor', '--replicas=0', home);
+    });
+
+    // It needs the same outage, and fills the minute's wait.
+    describe('an HTTP app with a data plane of its own', dedicatedDataPlane);
+
+    describe('the Services', () => {
+      it('are handed back and woken after a minute', async () => {
+        await scenario.until('idle', 'Ready', 'InterceptorsUnavailable');
+        await rolledOut(namespace);
+        await inTime(expectHandedBack);
+      });
+    });
   });
 
-  it("are freed by the manual's command when Ebbtide is out of action", async () => {
-    await installChart(noScaling);
-    await switchedAndAsleep();
-    await capture(['bash', '-eo', 'pipefail', '-c', commandsUnder('scaledworkload.md', 'By hand')[0]]);
-    await sleep(6000);
-    for (const name of names) {
-      expect((await scenario.service(name)).spec.selector).to.eql({ app: name });
-      await inTime(async () => expect((await call(host(name))).status).to.equal(200));
-    }
+  // Last, as the command leaves the selectors with another field manager.
+  describe('with Ebbtide out of action', () => {
+    it("are freed by the manual's command", async () => {
+      await installChart(noScaling);
+      await switchedAndAsleep();
+      await capture(['bash', '-eo', 'pipefail', '-c', commandsUnder('scaledworkload.md', 'By hand')[0]]);
+      await sleep(6000);
+      for (const name of names) {
+        expect((await scenario.service(name)).spec.selector).to.eql({ app: name });
+        await inTime(async () => expect((await call(host(name))).status).to.equal(200));
+      }
+    });
   });
 });

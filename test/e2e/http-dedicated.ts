@@ -1,21 +1,29 @@
 import { expect } from 'chai';
 import { applyHttpApp, appWorkload, connectProxy, expectHello } from './support/http.ts';
 import { httpScaledObject, useHttpScenario } from './support/http.ts';
-import { componentPods, get, installChart, inTime } from './support/index.ts';
+import { componentPods, ebbtideNamespace, get, inTime, kubectl } from './support/index.ts';
 
-describe('an HTTP app with a data plane of its own, while the shared one is stopped', () => {
+/** Call in a `describe` that has stopped the shared interceptors. It stops the shared scaler for its own length. */
+export function dedicatedDataPlane() {
+  const scaleScaler = (replicas) =>
+    kubectl(
+      'scale',
+      'deployment/ebbtide-scaler',
+      `--replicas=${replicas}`,
+      `--namespace=${ebbtideNamespace}`,
+    );
   const scenario = useHttpScenario('dedicated');
   let app, sizes, proxy, load;
 
   before(async () => {
-    await installChart({ scaler: { replicas: 0 }, interceptor: { replicas: 0, maxReplicas: 0 } });
+    await scaleScaler(0);
     const id = scenario.id('shop');
     const annotations = { 'ebbtide.dev/data-plane': 'dedicated' };
     app = await applyHttpApp(appWorkload(id), httpScaledObject(id, { metadata: { annotations } }));
     sizes = await scenario.sizesOf(app);
   });
 
-  after(() => Promise.all([load?.stop(), proxy?.close(), installChart()]));
+  after(() => Promise.all([load?.stop(), proxy?.close(), scaleScaler(1)]));
 
   it('becomes Ready, and names the Service to send traffic to', async () => {
     await app.ready();
@@ -56,4 +64,4 @@ describe('an HTTP app with a data plane of its own, while the shared one is stop
       ]);
     });
   });
-});
+}
