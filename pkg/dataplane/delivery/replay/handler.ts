@@ -16,6 +16,7 @@ export interface ReplayHandlerOptions {
   readonly onFailure: (failure: FailedMessage) => void;
 }
 
+/** A pause cannot be cut short, and keeps its record in memory. */
 const recheckMs = 100;
 
 /**
@@ -149,7 +150,13 @@ export class ReplayHandler implements Handler<Received> {
   /** A stop waits for the message's call, so its parts have to as well, or they would be left over. */
   async #holdPart(assembly: Assembly, context: AttemptContext): Promise<undefined> {
     const isRemoved = (): boolean => assembly.outcome === 'removed';
-    return this.#hold(context, isRemoved).catch(async (error: unknown) => {
+    // The parts go at the same moment: a kill in between would leave some that can never be joined.
+    const wait = (): Promise<void> =>
+      new Promise((resolve, reject) => {
+        (assembly.waiting ??= new Map()).set(context, resolve);
+        context.pause(recheckMs).then(resolve, reject);
+      });
+    return this.#hold(context, isRemoved, wait).catch(async (error: unknown) => {
       await assembly.call;
       if (!isRemoved()) throw error;
       return undefined;
@@ -157,11 +164,15 @@ export class ReplayHandler implements Handler<Received> {
   }
 
   /** Unless it becomes `free`, this ends when the loop hands the record back. */
-  async #hold(context: AttemptContext, free?: () => boolean): Promise<undefined> {
+  async #hold(
+    context: AttemptContext,
+    free?: () => boolean,
+    wait = (): Promise<void> => context.pause(Infinity),
+  ): Promise<undefined> {
     context.makeWay();
     this.held++;
     try {
-      while (!free?.()) await context.pause(free ? recheckMs : Infinity);
+      while (!free?.()) await wait();
       return undefined;
     } finally {
       this.held--;

@@ -12,6 +12,8 @@ export interface Assembly {
   call?: Promise<unknown>;
   /** `removed` once its records may go, and `kept` if they have to stay. */
   outcome?: 'removed' | 'kept';
+  /** Called with the outcome, one for each part that is held. */
+  waiting?: Map<unknown, () => void>;
 }
 
 /** Joins the records of messages that were too large for one. */
@@ -53,4 +55,6 @@ export function inOrder({ records }: Assembly): ErrorRecord[] {
 export function settle(assembly: Assembly, outcome: Assembly['outcome']): void {
   assembly.outcome = outcome;
   assembly.records.clear();
+  for (const wake of assembly.waiting?.values() ?? []) wake();
+  assembly.waiting?.clear();
 }
