@@ -21,7 +21,7 @@ const podStages: readonly Record<string, number>[] = [
   { '': 1 },
   // From here on they take the whole machine, and the other suites are about over.
   { 'killing-the-scaler': 1, 'needing-no-scaler': 2 },
-  { 'side-by-side': 6 },
+  { 'side-by-side': process.env.IN_TURN ? 4 : 6 },
 ];
 
 /** Each of these files starts its own servers, and mostly waits for them. */
