@@ -181,9 +181,10 @@ export class Catalog {
 
   /** KEDA may call about a ScaledObject before the cache has it. True if that one may be in its first cooldown. */
   async isTooNew(ref: Ref): Promise<boolean> {
-    const { client, workloadClient = client } = this.#options;
+    if (this.#scaledObjects?.get(ref)) return false;
     const found = this.#find(this.keyFor(ref));
-    if (!found || found.adapter || this.#scaledObjects?.get(ref)) return false;
+    if (!found || found.adapter) return false;
+    const { client, workloadClient = client } = this.#options;
     return mayBeInFirstCooldown(workloadClient, ref);
   }
 
