@@ -36,7 +36,7 @@ describe('HTTP apps behind the shared interceptor', () => {
 
   before(async () => {
     proxy = connectProxy(sharedProxy);
-    writes = recordWrites();
+    writes = recordWrites(scenario.namespace);
     const [a, b, c, d] = ['scaled', 'routed', 'seldom', 'broken'].map(scenario.id);
     const scalingMetric = {
       concurrency: { targetValue: 50 },
@@ -123,10 +123,7 @@ describe('HTTP apps behind the shared interceptor', () => {
     await Promise.all(loads.map((load) => load.stop()));
     await both((app) => app.asleep());
     expect(await both((app) => app.condition('Ready'))).to.eql(readyAtFirst);
-    const written = writes
-      .by(controllerUser)
-      .filter(({ namespace }) => namespace === scenario.namespace)
-      .map(({ resource }) => resource);
+    const written = writes.by(controllerUser).map(({ resource }) => resource);
     expect(written).to.include('scaledobjects').and.not.include('deployments/scale');
   });
 

@@ -31,15 +31,14 @@ describe('a ScaledWorkload beside what else looks after its workload', () => {
     load = keepCalling(host('synced'));
     await apply(scaledWorkload(id('synced')));
     await scenario.until('synced');
-    const writes = recordWrites();
+    const writes = recordWrites(namespace);
     for (let round = 0; round < 7; round++) await Promise.all([apply(service), sleep(5000)]);
     await load.stop();
 
     const object = await scenario.until('synced', 'Ready', 'SelectorContested');
     expect(conditionOf(object, 'Ready').message).to.include('ebbtide.dev/via: interceptor');
     expect(load.failures).to.eql([]);
-    const isOnIt = (write) =>
-      write.namespace === namespace && write.resource === 'services' && write.code === 200;
+    const isOnIt = (write) => write.resource === 'services' && write.code === 200;
     expect(writes.by(controllerUser).filter(isOnIt)).to.have.length.within(1, 2);
     expect(sizes()).to.eql([1]);
   });

@@ -16,7 +16,7 @@ describe('the sample PullSubscription', () => {
   let source, adapters, writes, readyAtFirst;
 
   it('becomes Ready, with a subscription on its topic', async () => {
-    writes = recordWrites();
+    writes = recordWrites(scenario.namespace);
     source = await scenario.applySource('orders');
     await source.ready();
     readyAtFirst = await source.condition('Ready');
@@ -58,10 +58,7 @@ describe('the sample PullSubscription', () => {
     expect(successive(adapters, replicasOf)).to.eql([0, 1, 0]);
     expect(await scenario.sink.received()).to.have.length(1);
     expect(await source.condition('Ready')).to.eql(readyAtFirst);
-    const written = writes
-      .by(controllerUser)
-      .filter(({ namespace }) => namespace === scenario.namespace)
-      .map(({ resource }) => resource);
+    const written = writes.by(controllerUser).map(({ resource }) => resource);
     expect(written).to.include('deployments').and.not.include('deployments/scale');
   });
 });

@@ -4,8 +4,11 @@ import { auditLog } from '../../../hack/sandbox/layout.ts';
 
 export const controllerUser = `system:serviceaccount:${ebbtideNamespace}:ebbtide-controller`;
 
-/** Starts counting at the API server. `by(user)` lists the write requests since, refused ones included. */
-export function recordWrites() {
+/**
+ * Starts counting at the API server, in the namespace `onlyIn` or else everywhere. `by(user)` lists the write
+ * requests since, refused ones included.
+ */
+export function recordWrites(onlyIn?) {
   const start = statSync(auditLog).size;
   return {
     by(user) {
@@ -19,7 +22,7 @@ export function recordWrites() {
         .slice(0, -1);
       return lines
         .map((line) => JSON.parse(line))
-        .filter((entry) => entry.user.username === user)
+        .filter((entry) => entry.user.username === user && (!onlyIn || entry.objectRef?.namespace === onlyIn))
         .map(({ verb, objectRef: { resource, subresource, namespace, name } = {}, responseStatus }) => ({
           verb,
           resource: subresource ? `${resource}/${subresource}` : resource,
