@@ -61,7 +61,7 @@ chaos: root brokers sandbox-tools ## Break everything under load, and account fo
 	@node hack/sandbox/main.ts run node hack/chaos/main.ts $(SEEDS)
 
 format: tools ## Format every file
-	prettier --write --log-level warn .
+	prettier --write --cache --log-level warn .
 
 generate: tools ## Regenerate the code made from CRDs, and the report of the public surface
 	node hack/generate.ts
@@ -87,7 +87,7 @@ manifests: tools ## Write the chart, packaged and as plain YAML, to dist/release
 	@node hack/release/main.ts manifests dist/release
 
 lint: tools
-	prettier --check --log-level warn .
+	prettier --check --cache --log-level warn .
 	oxlint --type-aware
 	node hack/circles.ts
 	tsc
