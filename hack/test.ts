@@ -19,6 +19,7 @@ const knownSuites = ['unit', 'integration', 'e2e'];
 /** The folders of test/e2e that run at the same time, with how many of each one's files do. */
 const podStages: readonly Record<string, number>[] = [
   { '': 1 },
+  { installing: 1 },
   // From here on they take the whole machine, and the other suites are about over.
   { 'killing-the-scaler': 1, 'needing-no-scaler': 2 },
   { 'side-by-side': process.env.IN_TURN ? 4 : 6 },

@@ -22,7 +22,7 @@ export function sandboxValues(): object {
 }
 
 /** One node gains nothing from standbys, and each would cost every test a start-up. */
-const noStandbys = { controller: { replicas: 1 }, scaler: { replicas: 1 } };
+export const noStandbys = { controller: { replicas: 1 }, scaler: { replicas: 1 } };
 
 /** Installs or upgrades the chart with the sandbox's values and `overrides`, and waits until it runs. */
 export async function installChart(overrides: object = {}): Promise<void> {

@@ -3,20 +3,22 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
-import { inCheckout } from '../../hack/paths.ts';
-import { sandboxValues } from '../../hack/sandbox/chart.ts';
-import { recordHistory } from '../../hack/sandbox/client.ts';
-import { Deployment } from '../../pkg/framework/kube/kinds.ts';
-import { commandsUnder } from '../support/manual.ts';
-import { applyHttpApp, appWorkload, connectProxy, expectHello } from './support/http.ts';
-import { httpScaledObject, sharedProxy } from './support/http.ts';
-import { apply, ebbtideNamespace, get, installChart, inTime, kubectl } from './support/index.ts';
-import { podsGone, replicasOf, rolledOut, successive } from './support/index.ts';
-import { follow, shell } from './support/installation.ts';
-import { keepCalling, runningApp, scaledWorkload, useWorkloads } from './support/workloads.ts';
+import { inCheckout } from '../../../hack/paths.ts';
+import { sandboxValues } from '../../../hack/sandbox/chart.ts';
+import { recordHistory } from '../../../hack/sandbox/client.ts';
+import { Deployment } from '../../../pkg/framework/kube/kinds.ts';
+import { commandsUnder } from '../../support/manual.ts';
+import { applyHttpApp, appWorkload, connectProxy, expectHello } from '../support/http.ts';
+import { httpScaledObject, sharedProxy } from '../support/http.ts';
+import { apply, ebbtideNamespace, get, installChart, inTime, kubectl } from '../support/index.ts';
+import { podsGone, replicasOf, rolledOut, successive } from '../support/index.ts';
+import { removeEbbtide, shell } from '../support/installation.ts';
+import { keepCalling, runningApp, scaledWorkload, useWorkloads } from '../support/workloads.ts';
 
 const home = `--namespace=${ebbtideNamespace}`;
 const interceptors = async () => (await get('deployment', 'ebbtide-interceptor', home)).status.readyReplicas;
+
+after('put the installation back, after the last file', () => installChart());
 
 describe('manifests that were rendered with no cluster, from a copy of the chart that has lost any links', () => {
   const scenario = useWorkloads('gitops');
@@ -29,16 +31,14 @@ describe('manifests that were rendered with no cluster, from a copy of the chart
     const filter = (path) => !lstatSync(path).isSymbolicLink();
     cpSync(inCheckout('config/chart'), join(folder, 'config/chart'), { recursive: true, filter });
     writeFileSync(join(folder, 'values.yaml'), JSON.stringify(sandboxValues()));
-    await follow('Remove everything');
-    await follow('Remove what is left');
+    await removeEbbtide();
   });
 
-  after('put the installation back', async () => {
+  after('delete what was rendered', async () => {
     // While the controller is there to free them.
     await scenario.kubectl('delete', 'httpscaledobjects,scaledworkloads', '--all', '--timeout=150s');
     await shell('kubectl delete --ignore-not-found --filename rendered.yaml', '', folder);
     await podsGone(ebbtideNamespace, 'app.kubernetes.io/name=ebbtide');
-    await installChart();
     rmSync(folder, { recursive: true });
   });
   afterEach(async () => {

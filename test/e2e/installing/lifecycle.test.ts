@@ -1,15 +1,15 @@
 import { expect } from 'chai';
-import { sandboxValues } from '../../hack/sandbox/chart.ts';
-import { tagImage } from '../../hack/sandbox/containerd.ts';
-import { deployed } from '../../hack/sandbox/deployed.ts';
-import { createTrigger } from '../../hack/sandbox/triggers.ts';
-import { commandsUnder } from '../support/manual.ts';
-import { applyHttpApp, appWorkload, connectProxy, expectHello } from './support/http.ts';
-import { httpScaledObject, sharedProxy } from './support/http.ts';
-import { apply, callPubSub, createTopic, ebbtideNamespace, expectDelivered } from './support/index.ts';
-import { get, installChart, inTime, kubectl, pods, projectId, publish } from './support/index.ts';
-import { subscriptionsOf, useScenario } from './support/index.ts';
-import { follow, keepPublishing, shell, undelivered } from './support/installation.ts';
+import { sandboxValues } from '../../../hack/sandbox/chart.ts';
+import { tagImage } from '../../../hack/sandbox/containerd.ts';
+import { deployed } from '../../../hack/sandbox/deployed.ts';
+import { createTrigger } from '../../../hack/sandbox/triggers.ts';
+import { commandsUnder } from '../../support/manual.ts';
+import { applyHttpApp, appWorkload, connectProxy, expectHello } from '../support/http.ts';
+import { httpScaledObject, sharedProxy } from '../support/http.ts';
+import { apply, callPubSub, createTopic, ebbtideNamespace, expectDelivered } from '../support/index.ts';
+import { get, installChart, inTime, kubectl, pods, projectId, publish } from '../support/index.ts';
+import { subscriptionsOf, useScenario } from '../support/index.ts';
+import { follow, keepPublishing, removeEbbtide, shell, undelivered } from '../support/installation.ts';
 
 /** Every object in the cluster but Events, by UID. */
 async function inventory() {
@@ -19,12 +19,13 @@ async function inventory() {
   return new Map(items.map((object) => [object.metadata.uid, object]));
 }
 
+after('put the installation back, after the last file', () => installChart());
+
 describe("an installation's life, by the commands in the manual", () => {
   let repository, next, atFirst, busy, idle, trigger, app, proxy, requests, messages, queued;
-  after('put the installation back', async () => {
+  after('stop the load', async () => {
     await Promise.all([requests?.stop(), messages?.stop(), queued?.stop()]);
     await proxy?.close();
-    await installChart();
   });
   const scenario = useScenario('life');
   const { namespace } = scenario;
@@ -39,8 +40,7 @@ describe("an installation's life, by the commands in the manual", () => {
 
   before('start from a cluster without Ebbtide', async () => {
     await apply(...appWorkload({ namespace, name: 'shop' }));
-    await follow('Remove everything');
-    await follow('Remove what is left');
+    await removeEbbtide();
     await Promise.all(Object.values(topics).map(createTopic));
     const { ebbtideImage } = deployed();
     [repository] = ebbtideImage.split(':');

@@ -4,24 +4,24 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import merge from 'lodash/merge.js';
-import { capture } from '../../hack/commands.ts';
-import { recordHistory } from '../../hack/sandbox/client.ts';
-import { loadImage } from '../../hack/sandbox/containerd.ts';
-import { buildBinaryImage } from '../../hack/sandbox/images.ts';
-import { kubeconfig, network, noMetadataServer, pauseImage } from '../../hack/sandbox/layout.ts';
-import { simpleDeployment } from '../../hack/sandbox/manifests.ts';
-import { ensureAuthenticationKind } from '../../hack/sandbox/triggers.ts';
-import { takeoverFindings } from '../../pkg/cli/takeover/index.ts';
-import { Deployment, Secret } from '../../pkg/framework/kube/kinds.ts';
-import { ScaledObject } from '../../pkg/base/keda/kinds.ts';
-import { startRedis } from '../support/brokers/redis.ts';
-import * as fission from '../support/upstreams/fission.ts';
-import { openGuide } from '../support/upstreams/guide.ts';
-import * as addOn from '../support/upstreams/http-add-on.ts';
-import * as knativeGcp from '../support/upstreams/knative-gcp.ts';
-import { namespaceOf, Site } from '../support/upstreams/site.ts';
-import { printDiagnostics } from './support/diagnostics.ts';
-import { appWorkload, connectProxy, expectHello, sharedProxy } from './support/http.ts';
+import { noStandbys, sandboxValues } from '../../../hack/sandbox/chart.ts';
+import { recordHistory } from '../../../hack/sandbox/client.ts';
+import { loadImage } from '../../../hack/sandbox/containerd.ts';
+import { buildBinaryImage } from '../../../hack/sandbox/images.ts';
+import { kubeconfig, network, noMetadataServer, pauseImage } from '../../../hack/sandbox/layout.ts';
+import { simpleDeployment } from '../../../hack/sandbox/manifests.ts';
+import { ensureAuthenticationKind } from '../../../hack/sandbox/triggers.ts';
+import { takeoverFindings } from '../../../pkg/cli/takeover/index.ts';
+import { Deployment, Secret } from '../../../pkg/framework/kube/kinds.ts';
+import { ScaledObject } from '../../../pkg/base/keda/kinds.ts';
+import { startRedis } from '../../support/brokers/redis.ts';
+import * as fission from '../../support/upstreams/fission.ts';
+import { openGuide } from '../../support/upstreams/guide.ts';
+import * as addOn from '../../support/upstreams/http-add-on.ts';
+import * as knativeGcp from '../../support/upstreams/knative-gcp.ts';
+import { namespaceOf, Site } from '../../support/upstreams/site.ts';
+import { printDiagnostics } from '../support/diagnostics.ts';
+import { appWorkload, connectProxy, expectHello, sharedProxy } from '../support/http.ts';
 import {
   apply,
   callPubSub,
@@ -38,8 +38,9 @@ import {
   publish,
   rolledOut,
   startSink,
-} from './support/index.ts';
-import { known } from '../support/kinds.ts';
+} from '../support/index.ts';
+import { removeEbbtide } from '../support/installation.ts';
+import { known } from '../../support/kinds.ts';
 
 const namespace = `takeover-${Date.now().toString(36)}`;
 const kinds = [
@@ -109,12 +110,7 @@ describe('taking over from all three projects', function () {
   before('replace Ebbtide with the three projects', async () => {
     const scratch = mkdtempSync(join(tmpdir(), 'ebbtide-takeover-'));
     site = new Site({ kubeconfig, scratch, namespace, home, runnable });
-    const values = JSON.parse(
-      await capture(['helm', 'get', 'values', 'ebbtide', `--namespace=${home}`, '--output=json']),
-    );
-    // While the controller is there to finalize what other tests have left.
-    await kubectl('delete', 'crd', ...kinds, '--timeout=60s');
-    await capture(['helm', 'uninstall', 'ebbtide', `--namespace=${home}`]);
+    await removeEbbtide();
     await Promise.all([apply(namespaceOf(namespace)), ensureAuthenticationKind()]);
     const realPods = addOn.binaries && (await addOnPods());
     [sink, redis] = await Promise.all([
@@ -131,7 +127,10 @@ describe('taking over from all three projects', function () {
       fission.installFission(site),
       addOn.installAddOn(site, realPods),
     ]);
-    follow = openGuide(site, merge(values, { messageQueueTriggers: { routerUrl: sink.url } }));
+    follow = openGuide(
+      site,
+      merge(sandboxValues(), noStandbys, { messageQueueTriggers: { routerUrl: sink.url } }),
+    );
   });
 
   before('leave their objects at 0 and at 3 replicas, with a backlog', async () => {

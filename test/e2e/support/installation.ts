@@ -2,12 +2,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { capture } from '../../../hack/commands.ts';
 import { inCheckout } from '../../../hack/paths.ts';
+import { ebbtideNamespace } from '../../../hack/sandbox/chart.ts';
 import { commandsUnder } from '../../support/manual.ts';
 
 export const shell = (script, input?, cwd = inCheckout()) =>
   capture(['bash', '-ec', `set -o pipefail; cd "$0"\n${script}`, cwd], input);
 
 export const follow = (heading) => shell(commandsUnder('operations.md', heading)[0]);
+
+/** Leaves nothing of Ebbtide, whether or not it is installed. */
+export async function removeEbbtide() {
+  const releases = await capture(['helm', 'list', '--short', `--namespace=${ebbtideNamespace}`]);
+  if (releases.split('\n').includes('ebbtide')) await follow('Remove everything');
+  await follow('Remove what is left');
+}
 
 /** Gives `send` a few messages ten times a second until stopped, or for four minutes. `send` yields IDs. */
 export function keepPublishing(label, send) {

@@ -6,9 +6,11 @@ import { restrictedNamespace } from '../../../hack/sandbox/manifests.ts';
 import { createTopic } from '../../../hack/sandbox/pubsub.ts';
 import { startSink } from '../../../hack/sandbox/sink.ts';
 import { applySource, sampleSource } from '../../../hack/sandbox/sources.ts';
-import { Deployment } from '../../../pkg/framework/kube/kinds.ts';
+import { CustomResourceDefinition, Deployment } from '../../../pkg/framework/kube/kinds.ts';
 import { ownerUidLabel } from '../../../pkg/contract/adapter.ts';
 import { printDiagnostics } from './diagnostics.ts';
+
+const sourcesCrd = 'pullsubscriptions.internal.events.cloud.google.com';
 
 /** Overrides for a source with no autoscaling class. */
 export const alwaysOn = { metadata: { annotations: null } };
@@ -64,9 +66,10 @@ export function useScenario(prefix) {
     // Tests that never ran mean that a hook failed.
     if (this.test.parent.tests.every(({ state }) => !state)) await printDiagnostics(namespace);
     for (const history of histories) history.stop();
+    const hasSources = await scenario.client?.get(CustomResourceDefinition, { name: sourcesCrd });
     scenario.client?.close();
     // Waited for, so that their last writes are not counted against the next scenario.
-    await scenario.kubectl('delete', 'pullsubscriptions', '--all', '--timeout=60s');
+    if (hasSources) await scenario.kubectl('delete', sourcesCrd, '--all', '--timeout=60s');
     await kubectl('delete', 'namespace', namespace, '--wait=false');
   });
 
