@@ -29,6 +29,7 @@ export class Acknowledgements {
   readonly #unconfirmed = new Set<Promise<void>>();
   readonly #closed = new AbortController();
   #extender: NodeJS.Timeout | undefined;
+  #lastPull: { readonly cutOff: AbortSignal; readonly gone: Promise<unknown> } | undefined;
 
   constructor(link: Link, intake: Intake) {
     this.#link = link;
@@ -56,6 +57,11 @@ export class Acknowledgements {
 
   leaveParked(lease: MessageLease): void {
     this.#settle(lease, park);
+  }
+
+  /** Once a pull is `cutOff`, releases wait until it is `gone` from the server. */
+  releaseAfter(cutOff: AbortSignal, gone: Promise<unknown>): void {
+    this.#lastPull = { cutOff, gone };
   }
 
   /** `notice` is answered first. */
@@ -90,6 +96,7 @@ export class Acknowledgements {
   /** Giving up is safe: the message comes again. */
   async #confirm(lease: MessageLease, verdict: string, notice: string | undefined): Promise<void> {
     const { signal } = this.#closed;
+    if (verdict !== '+ACK' && this.#lastPull?.cutOff.aborted) await this.#lastPull.gone;
     for (let attempt = 1; attempt <= mostAttempts && !signal.aborted; attempt++) {
       try {
         const { connection } = await this.#link.session();

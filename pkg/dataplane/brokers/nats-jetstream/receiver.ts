@@ -118,7 +118,14 @@ export class JetStreamReceiver implements Receiver {
       this.#take(source, delivery);
     };
     const pulling = pull(connection, durable, this.#request(source), take, parking ? undefined : signal);
-    this.#pulling = pulling.catch(() => undefined);
+    // A pull that is cut off stays listed until the durable is next read. If a released message meets it, nats-server
+    // 2.9 keeps that one for `ack_wait` and delivers an acknowledged one again.
+    this.#pulling = pulling
+      .then(async (end) => {
+        if (end === 'ended') await session.manager.consumers.info(durable.stream_name, durable.name);
+      })
+      .catch(() => undefined);
+    if (!parking) this.#acknowledgements.releaseAfter(signal, this.#pulling);
     const end = await pulling.catch((error: unknown): PullEnd => {
       if (connection.isClosed() || ++this.#refusals < 2) throw error;
       throw new BrokerFailure('BrokerRefused', refusal);

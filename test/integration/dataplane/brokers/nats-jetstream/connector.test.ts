@@ -77,6 +77,26 @@ describe('nats-jetstream connector', () => {
     expect(await durableOf(queues)).to.include({ num_ack_pending: 3, num_pending: 5 });
   });
 
+  it('repeats only what it hands back at a stop, and has the next connector get that at once', async () => {
+    const queues = await world.queues();
+    await queues.publish(texts('handed back', 'done'));
+    const env = { ...queues.env, CONCURRENT: '3', ACKWAIT: '10m' };
+    const first = receive(env);
+    const [open, done] = await first.received(2);
+    done.acknowledge();
+    await eventually(async () =>
+      expect(await durableOf(queues)).to.include({ num_ack_pending: 1, num_waiting: 1 }),
+    );
+    const closed = first.close();
+    open.release(0);
+    await closed;
+
+    const next = receive(env, acknowledge);
+    await next.received(1);
+    await eventually(async () => expect(await queues.unsettled()).to.equal(0));
+    expect(next.texts()).to.eql(['handed back']);
+  });
+
   it('acknowledges on a new connection what an old one brought', async () => {
     const queues = await world.queues();
     await queues.publish(texts('a'));
