@@ -139,7 +139,8 @@ export class Base {
     const earlier = ctx.conditions.get('ScalerReady');
     // What was True for want of a ScaledObject says nothing of this one.
     const before = earlier?.reason === 'NotScaled' ? undefined : earlier;
-    const heard = { view: this.#scaler?.view, report: this.reportOn(owner) };
+    const scaler = this.#scaler;
+    const heard = { view: scaler?.view, report: this.reportOn(owner), neglected: scaler?.isNeglected(owner) };
     const state = scalerReady({ scaledObject, before, wording: this.#wording, ...heard }, ctx);
     ctx.conditions.mark('ScalerReady', state);
   }

@@ -13,6 +13,8 @@ export interface ScalingFacts {
   /** Both are absent when our scaler has no part in this object. */
   readonly view: ScalerView | undefined;
   readonly report: TargetReport | undefined;
+  /** KEDA has not been heard since it left a wake unanswered. */
+  readonly neglected: boolean | undefined;
   readonly before: ConditionState | undefined;
   readonly wording: Wording;
 }
@@ -31,13 +33,13 @@ const graceMs = 60_000;
 
 /** The first thing that is wrong with scaling, from the surest sign to the vaguest. */
 export function scalerReady(facts: ScalingFacts, clock: Clock): ConditionState {
-  const { scaledObject, view, report, before, wording } = facts;
+  const { scaledObject, view, report, neglected, before, wording } = facts;
   const name = `ScaledObject ${keyOf(scaledObject.metadata)}`;
   if (isPaused(scaledObject.metadata.annotations)) {
     const message = `${name} is paused by an annotation, so ${wording.whilePaused}`;
     return { status: 'True', reason: 'Paused', message };
   }
-  if (report?.wakeUnanswered || (view && before?.reason === 'KedaNotResponding' && !report?.kedaHeard)) {
+  if (neglected || (view && before?.reason === 'KedaNotResponding' && !report?.kedaHeard)) {
     return kedaNotResponding(name, wording);
   }
   if (view && !view.reachable) {

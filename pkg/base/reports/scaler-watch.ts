@@ -9,6 +9,7 @@ export class ScalerWatch {
   readonly #reports: ScalerReports;
   readonly #kind: string;
   readonly #lastKnown = new Map<string, TargetReport>();
+  readonly #unanswered = new WeakSet<TargetReport>();
 
   /** Reports are remembered by name, so each watch is for one `kind`. */
   constructor(reports: ScalerReports, kind: string) {
@@ -31,6 +32,12 @@ export class ScalerWatch {
     return report?.uid === metadata.uid ? report : undefined;
   }
 
+  /** KEDA has left a wake unanswered, and has not been heard since. A report says so only until we make that wake. */
+  isNeglected(owner: KubeObject): boolean {
+    const report = this.reportOn(owner);
+    return report !== undefined && this.#unanswered.has(report);
+  }
+
   forget(name: ObjectName): void {
     this.#lastKnown.delete(keyOf(name));
   }
@@ -46,9 +53,15 @@ export class ScalerWatch {
     const { view } = this;
     if (!view.reachable) return;
     if (change === 'all') {
-      for (const report of view.targets.values())
-        if (report.kind === this.#kind) this.#lastKnown.set(keyOf(report), report);
-    } else if (view.targets.has(change.uid)) this.#lastKnown.set(keyOf(change), change);
+      for (const report of view.targets.values()) if (report.kind === this.#kind) this.#keep(report);
+    } else if (view.targets.has(change.uid)) this.#keep(change);
     else if (this.#lastKnown.get(keyOf(change))?.uid === change.uid) this.forget(change);
+  }
+
+  #keep(report: TargetReport): void {
+    const earlier = this.#lastKnown.get(keyOf(report));
+    const stands = earlier?.uid === report.uid && this.#unanswered.has(earlier) && !report.kedaHeard;
+    if (report.wakeUnanswered || stands) this.#unanswered.add(report);
+    this.#lastKnown.set(keyOf(report), report);
   }
 }
