@@ -6,7 +6,7 @@ import { parse } from 'yaml';
 import type { KubeClient } from '../../pkg/framework/kube/client.ts';
 import { CustomResourceDefinition, Namespace } from '../../pkg/framework/kube/kinds.ts';
 import { startApiServer } from '../../pkg/framework/testing/api-server.ts';
-import { freePorts } from '../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../pkg/framework/testing/ports.ts';
 import { startEmulator } from '../../test/support/emulator.ts';
 import { inCheckout } from '../paths.ts';
 import { waitFor } from '../wait.ts';

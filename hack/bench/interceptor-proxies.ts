@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { get } from 'node:http';
 import { join } from 'node:path';
 import { loadPath } from '../../pkg/contract/interceptor-load.ts';
-import { freePorts } from '../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../pkg/framework/testing/ports.ts';
 import { capture, type Command } from '../commands.ts';
 import { waitFor } from '../wait.ts';
 import { startProcess, type Process } from './process.ts';

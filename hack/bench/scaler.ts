@@ -11,7 +11,7 @@ import { HTTPScaledObject } from '../../pkg/generated/http-scaled-object.ts';
 import { PullSubscription } from '../../pkg/generated/pull-subscription.ts';
 import { ScaledObject } from '../../pkg/base/keda/kinds.ts';
 import { dialPeer } from '../../pkg/framework/runtime/grpc-client.ts';
-import { freePorts } from '../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../pkg/framework/testing/ports.ts';
 import { putPod } from '../../test/integration/dataplane/interceptor/cluster.ts';
 import { runScript } from '../commands.ts';
 import { waitFor } from '../wait.ts';

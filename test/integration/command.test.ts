@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { bundle } from '../../hack/bundle.ts';
 import manifest from '../../package.json' with { type: 'json' };
-import { freePort } from '../support/emulator.ts';
+import { freePort } from '../../pkg/framework/testing/ports.ts';
 import { eventually } from '../support/eventually.ts';
 import { startSink } from '../support/sink.ts';
 

@@ -7,7 +7,7 @@ import { inCheckout } from '../../hack/paths.ts';
 import { conditionOf, CustomResourceDefinition, Deployment, Service } from '../../pkg/index.ts';
 import { ScaledObject } from '../../pkg/base/index.ts';
 import { startApiServer } from '../../pkg/framework/testing/index.ts';
-import { freePort } from '../support/emulator.ts';
+import { freePort } from '../../pkg/framework/testing/ports.ts';
 import { eventually } from '../support/eventually.ts';
 import { installKedaCrds } from '../support/keda.ts';
 import { startSink } from '../support/sink.ts';

@@ -1,7 +1,5 @@
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { existsSync, readdirSync } from 'node:fs';
-import { createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { v1 } from '@google-cloud/pubsub';
 import { credentials } from '@grpc/grpc-js';
@@ -12,20 +10,13 @@ import {
   pubSubServers,
   strictServer,
 } from '../../hack/sandbox/pubsub-server.ts';
+import { freePort } from '../../pkg/framework/testing/ports.ts';
 
 // Typed, because the benchmarks use this file too.
 interface Published {
   readonly data?: string | Uint8Array;
   readonly attributes?: Record<string, string>;
   readonly orderingKey?: string;
-}
-
-export async function freePort() {
-  const server = createServer();
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
 }
 
 function emulatorCommand(): Command {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import { buffer } from 'node:stream/consumers';
+import { freePort } from '../../pkg/framework/testing/ports.ts';
 import { eventually } from './eventually.ts';
 
 /**
@@ -22,8 +23,9 @@ export async function startSink(respond = async () => 202, { tls, keepBodies = t
   };
   const options = { maxHeaderSize: 1024 * 1024, ...tls };
   const server = tls ? createTlsServer(options, handle) : createServer(options, handle);
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address();
+  // Nobody else may get its port while it is stopped.
+  const port = await freePort();
+  await once(server.listen(port, '127.0.0.1'), 'listening');
   return {
     url: `${tls ? 'https' : 'http'}://127.0.0.1:${port}/`,
     requests,

@@ -8,7 +8,8 @@ import { createKubeClient } from '../kube/http-client.ts';
 import { Namespace } from '../kube/kinds.ts';
 import { sleep } from '../runtime/backoff.ts';
 import { messageOf } from '../runtime/log.ts';
-import { Daemon, freePorts } from './daemon.ts';
+import { Daemon } from './daemon.ts';
+import { freePorts } from './ports.ts';
 
 export interface ApiServerOptions {
   /** Users besides `admin`. They have no rights until a test binds some. */

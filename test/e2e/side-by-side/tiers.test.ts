@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { expect } from 'chai';
-import { freePorts } from '../../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../../pkg/framework/testing/ports.ts';
 import { apply, inTime, pods, rolledOut } from '../support/index.ts';
 import {
   appsFolder,

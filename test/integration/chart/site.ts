@@ -9,7 +9,7 @@ import { inCheckout } from '../../../hack/paths.ts';
 import { noMetadataServerEnv } from '../../../hack/sandbox/layout.ts';
 import { Deployment } from '../../../pkg/framework/kube/kinds.ts';
 import { startApiServer } from '../../../pkg/framework/testing/api-server.ts';
-import { freePorts } from '../../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../../pkg/framework/testing/ports.ts';
 import { startEmulator } from '../../support/emulator.ts';
 import { eventually } from '../../support/eventually.ts';
 import { script } from '../../support/script.ts';

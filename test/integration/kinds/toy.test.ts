@@ -8,7 +8,7 @@ import { inCheckout } from '../../../hack/paths.ts';
 import { generate } from '../../../pkg/framework/codegen/generate.ts';
 import { Deployment, Namespace } from '../../../pkg/framework/kube/kinds.ts';
 import { startApiServer } from '../../../pkg/framework/testing/api-server.ts';
-import { freePorts } from '../../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../../pkg/framework/testing/ports.ts';
 import { runKedaStandIn } from '../../keda-stand-in/stand-in.ts';
 import { startRedis } from '../../support/brokers/redis.ts';
 import { runCli, startCli } from '../../support/cli.ts';

@@ -10,7 +10,7 @@ import { loadKubeConfig } from '../../../pkg/framework/kube/config.ts';
 import { createKubeClient } from '../../../pkg/framework/kube/http-client.ts';
 import { Deployment, Lease, Namespace } from '../../../pkg/framework/kube/kinds.ts';
 import { startApiServer } from '../../../pkg/framework/testing/api-server.ts';
-import { freePorts } from '../../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../../pkg/framework/testing/ports.ts';
 import { startEmulator } from '../../support/emulator.ts';
 import { eventually } from '../../support/eventually.ts';
 import { script } from '../../support/script.ts';

@@ -4,7 +4,7 @@ import { request } from 'node:http';
 import { HTTPScaledObject } from '../../../pkg/generated/http-scaled-object.ts';
 import { InterceptorRoute } from '../../../pkg/generated/interceptor-route.ts';
 import { EndpointSlice, Service } from '../../../pkg/framework/kube/kinds.ts';
-import { freePorts } from '../../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../../pkg/framework/testing/ports.ts';
 import { ScaledObject } from '../../keda-stand-in/scaled-object.ts';
 import { eventually } from '../../support/eventually.ts';
 import { script } from '../../support/script.ts';

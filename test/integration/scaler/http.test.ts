@@ -4,7 +4,7 @@ import { HTTPScaledObject } from '../../../pkg/generated/http-scaled-object.ts';
 import { createLogger } from '../../../pkg/framework/runtime/log.ts';
 import { connectScalerReports } from '../../../pkg/base/reports/report-client.ts';
 import { startApiServer } from '../../../pkg/framework/testing/api-server.ts';
-import { freePorts } from '../../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../../pkg/framework/testing/ports.ts';
 import { ScaledObject } from '../../keda-stand-in/scaled-object.ts';
 import { connectScaler } from '../../keda-stand-in/scaler-client.ts';
 import { runKedaStandIn } from '../../keda-stand-in/stand-in.ts';

@@ -16,7 +16,7 @@ import {
 import { ownerReferenceTo } from '../../../pkg/framework/kube/objects.ts';
 import { managedByLabel, ownerUidLabel, wiringAnnotation } from '../../../pkg/contract/adapter.ts';
 import { startApiServer } from '../../../pkg/framework/testing/api-server.ts';
-import { freePorts } from '../../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../../pkg/framework/testing/ports.ts';
 import { ScaledObject } from '../../keda-stand-in/scaled-object.ts';
 import { startEmulator } from '../../support/emulator.ts';
 import { eventually } from '../../support/eventually.ts';

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-export { freePorts } from '../../../pkg/framework/testing/daemon.ts';
+export { freePorts } from '../../../pkg/framework/testing/ports.ts';
 
 // Typed, because this is what each broker supplies to the conformance suite and to the benchmarks.
 export interface TestMessage {
@@ -107,7 +107,7 @@ function isListening(port: number): Promise<boolean> {
 }
 
 /** Stands between connectors and a broker on loopback, so that their connections can be cut. */
-export async function startProxy(target: number, port = 0) {
+export async function startProxy(target: number) {
   const sockets = new Set<Socket>();
   const server = createServer({ noDelay: true }, (near) => {
     const far = connect({ port: target, host: '127.0.0.1', noDelay: true });
@@ -120,7 +120,7 @@ export async function startProxy(target: number, port = 0) {
       from.on('error', () => to.destroy()).on('close', () => sockets.delete(from) && to.end());
     }
   });
-  await once(server.listen(port, '127.0.0.1'), 'listening');
+  await once(server.listen(0, '127.0.0.1'), 'listening');
   const cut = () => sockets.forEach((socket) => socket.destroy());
   return {
     port: (server.address() as AddressInfo).port,

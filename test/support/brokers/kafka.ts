@@ -6,7 +6,6 @@ import * as kafka from '@platformatic/kafka';
 import { waitFor } from '../../../hack/wait.ts';
 import { selfSignedCertificate } from '../certificates.ts';
 import {
-  freePorts,
   installed,
   scratchFolder,
   startServer,
@@ -14,6 +13,7 @@ import {
   type RunningBroker,
   type TestMessage,
 } from './index.ts';
+import { freePorts } from '../../../pkg/framework/testing/ports.ts';
 
 export const kafkaUser = { username: 'ebbtide', password: 'open-sesame' };
 const host = '127.0.0.1';

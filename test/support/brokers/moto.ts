@@ -1,5 +1,6 @@
 import { NodeHttpHandler } from '@smithy/node-http-handler';
-import { freePorts, installed, startProxy, startServer } from './index.ts';
+import { installed, startProxy, startServer } from './index.ts';
+import { freePorts } from '../../../pkg/framework/testing/ports.ts';
 
 const region = 'us-east-1';
 const [accessKeyId, secretAccessKey] = ['dummy-key-id', 'dummy-secret'];

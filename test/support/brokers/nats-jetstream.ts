@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { AckPolicy, jetstreamManager, type ConsumerConfig, type StreamConfig } from '@nats-io/jetstream';
 import { connect, headers as natsHeaders, nanos } from '@nats-io/transport-node';
 import { eventually } from '../eventually.ts';
-import { freePorts, installed, scratchFolder, startServer, type Queues } from './index.ts';
+import { installed, scratchFolder, startServer, type Queues } from './index.ts';
+import { freePorts } from '../../../pkg/framework/testing/ports.ts';
 
 const ackWaitMs = 2000;
 

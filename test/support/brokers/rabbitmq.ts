@@ -6,7 +6,6 @@ import { connect, type ChannelModel, type ConfirmChannel } from 'amqplib';
 import { waitFor } from '../../../hack/wait.ts';
 import { selfSignedCertificate } from '../certificates.ts';
 import {
-  freePorts,
   installed,
   scratchFolder,
   startServer,
@@ -14,6 +13,7 @@ import {
   type RunningBroker,
   type TestMessage,
 } from './index.ts';
+import { freePorts } from '../../../pkg/framework/testing/ports.ts';
 
 export const rabbitUser = { username: 'ebbtide', password: 'open-sesame' };
 /** May consume, and nothing else. */

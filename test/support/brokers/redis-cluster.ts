@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { eventually } from '../eventually.ts';
-import { freePorts } from './index.ts';
+import { freePorts } from '../../../pkg/framework/testing/ports.ts';
 import { startRedis } from './redis.ts';
 
 const slots = 16_384;

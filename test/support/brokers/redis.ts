@@ -1,13 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createClient, RESP_TYPES } from '@redis/client';
-import {
-  freePorts,
-  installed,
-  scratchFolder,
-  startServer,
-  type Queues,
-  type RunningBroker,
-} from './index.ts';
+import { installed, scratchFolder, startServer, type Queues, type RunningBroker } from './index.ts';
+import { freePorts } from '../../../pkg/framework/testing/ports.ts';
 
 /** `flags` go to redis-server. */
 export async function startRedis(flags: readonly string[] = []) {

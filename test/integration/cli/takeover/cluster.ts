@@ -8,7 +8,8 @@ import { Deployment, Pod, Secret } from '../../../../pkg/framework/kube/kinds.ts
 import { startApiServer } from '../../../../pkg/framework/testing/api-server.ts';
 import { Daemon } from '../../../../pkg/framework/testing/daemon.ts';
 import { startRedis } from '../../../support/brokers/redis.ts';
-import { freePort, startEmulator } from '../../../support/emulator.ts';
+import { startEmulator } from '../../../support/emulator.ts';
+import { freePort } from '../../../../pkg/framework/testing/ports.ts';
 import { script } from '../../../support/script.ts';
 import { startSink } from '../../../support/sink.ts';
 import { redisFlags } from '../../../support/upstreams/fission.ts';

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import { inCheckout } from '../../../../hack/paths.ts';
 import { ConfigMap } from '../../../../pkg/framework/kube/kinds.ts';
-import { freePorts } from '../../../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../../../pkg/framework/testing/ports.ts';
 import { eventually } from '../../../support/eventually.ts';
 import { script } from '../../../support/script.ts';
 

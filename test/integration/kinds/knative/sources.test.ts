@@ -18,7 +18,7 @@ import { ownerReferenceTo } from '../../../../pkg/framework/kube/objects.ts';
 import { definitionController } from '../../../../pkg/kinds/knative/definitions.ts';
 import { ScaledObject, TriggerAuthentication } from '../../../../pkg/base/index.ts';
 import { startApiServer } from '../../../../pkg/framework/testing/index.ts';
-import { freePort } from '../../../support/emulator.ts';
+import { freePort } from '../../../../pkg/framework/testing/ports.ts';
 import { eventually } from '../../../support/eventually.ts';
 import { installKedaCrds } from '../../../support/keda.ts';
 import {

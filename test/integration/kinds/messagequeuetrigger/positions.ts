@@ -6,7 +6,7 @@ import { loadKubeConfig } from '../../../../pkg/framework/kube/config.ts';
 import { createKubeClient } from '../../../../pkg/framework/kube/http-client.ts';
 import { ConfigMap, Deployment } from '../../../../pkg/framework/kube/kinds.ts';
 import { eventually } from '../../../support/eventually.ts';
-import { freePort } from '../../../support/emulator.ts';
+import { freePort } from '../../../../pkg/framework/testing/ports.ts';
 import { startPod, startScaler } from '../../scaler/world.ts';
 import { scalerUser } from '../world.ts';
 import { createTrigger } from './world.ts';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { expect } from 'chai';
 import { copyName, recordName } from '../../../../pkg/contract/service-proxy.ts';
-import { freePorts } from '../../../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../../../pkg/framework/testing/ports.ts';
 import { until } from './world.ts';
 
 /** Gives `proxy` the record and the copy of a Service with port 80 and no pod, and waits until that is served. */

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { freePort } from '../../../../support/emulator.ts';
+import { freePort } from '../../../../../pkg/framework/testing/ports.ts';
 import { startServer } from '../../../../support/brokers/index.ts';
 import { strictServer } from '../../../../../hack/sandbox/pubsub-server.ts';
 

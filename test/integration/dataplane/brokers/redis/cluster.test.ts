@@ -3,7 +3,7 @@ import { broker } from '../../../../../pkg/dataplane/brokers/redis/index.ts';
 import { Settings } from '../../../../../pkg/dataplane/brokers/settings.ts';
 import { confinedSentinel } from '../../../../../pkg/scaler/signals/sentinel/combinators.ts';
 import { acknowledge, inProcess, rejection, workerLooks } from '../../../../support/brokers/in-process.ts';
-import { freePorts } from '../../../../support/brokers/index.ts';
+import { freePorts } from '../../../../../pkg/framework/testing/ports.ts';
 import { startRedisCluster } from '../../../../support/brokers/redis-cluster.ts';
 import { eventually } from '../../../../support/eventually.ts';
 import { connectorWorld, numbered, texts } from '../world.ts';

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { startAdapter } from '../../../../support/adapter.ts';
 import { selfSignedCertificate } from '../../../../support/certificates.ts';
-import { freePort } from '../../../../support/emulator.ts';
+import { freePort } from '../../../../../pkg/framework/testing/ports.ts';
 import { eventually } from '../../../../support/eventually.ts';
 import { startSink } from '../../../../support/sink.ts';
 import { refusal, startStrictPubSub } from '../../../../support/strict-pubsub/index.ts';

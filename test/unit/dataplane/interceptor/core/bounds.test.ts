@@ -4,7 +4,7 @@ import { boundsOf } from '../../../../../pkg/dataplane/interceptor/core/bounds.t
 import { readConfig } from '../../../../../pkg/dataplane/interceptor/config.ts';
 import { endpointsOf } from '../../../../../pkg/dataplane/interceptor/core/endpoints.ts';
 import { TenantPolicy } from '../../../../../pkg/tenancy/policy.ts';
-import { freePorts } from '../../../../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../../../../pkg/framework/testing/ports.ts';
 import { app, routeOf } from '../../../contract/routes/objects.ts';
 import { manual, saying, useWorld } from '../world.ts';
 

@@ -3,7 +3,7 @@ import { Agent, createServer } from 'node:http';
 import { connect, createServer as createTcpServer } from 'node:net';
 import { expect } from 'chai';
 import * as fc from 'fast-check';
-import { freePorts } from '../../../../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../../../../pkg/framework/testing/ports.ts';
 import { manual, mirror, responseTo, saying, until, useWorld } from '../world.ts';
 
 describe('the interceptor when things go wrong', () => {

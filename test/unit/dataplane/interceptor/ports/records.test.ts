@@ -1,7 +1,7 @@
 import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
-import { freePorts } from '../../../../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../../../../pkg/framework/testing/ports.ts';
 import { echo, switched, tcpApp } from '../services.ts';
 import { saying, until, useWorld } from '../world.ts';
 

@@ -5,7 +5,7 @@ import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as tls from 'node:tls';
 import { expect } from 'chai';
-import { freePorts } from '../../../../../pkg/framework/testing/daemon.ts';
+import { freePorts } from '../../../../../pkg/framework/testing/ports.ts';
 import { selfSignedCertificate } from '../../../../support/certificates.ts';
 import { echo, onePod, switched, tcpApp, watched } from '../services.ts';
 import { until, useWorld } from '../world.ts';
