@@ -6,8 +6,6 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-export { freePorts } from '../../../pkg/framework/testing/ports.ts';
-
 // Typed, because this is what each broker supplies to the conformance suite and to the benchmarks.
 export interface TestMessage {
   readonly body: Buffer;
