@@ -15,6 +15,8 @@ import { inCheckout } from './paths.ts';
 import { canRunSandbox, enterSandbox, withSandbox } from './sandbox/lifecycle.ts';
 import type { Tally } from './tally-reporter.ts';
 
+type Suite = [name: string, files: string[]];
+
 const knownSuites = ['unit', 'integration', 'e2e'];
 /** The folders of test/e2e that run at the same time, with how many of each one's files do. */
 const podStages: readonly Record<string, number>[] = [
@@ -35,7 +37,7 @@ const ownServers = {
 const slowest =
   /kinds\/control-plane|kafka\/conn|pubsub\/(strict|conn)|interceptor\/memory|controls|no-loss|guide|queue-trigger|scale-out|adopting/;
 
-const heldOutput = '.sandbox/other-suites.log';
+const heldOutput = (suite: string): string => `.sandbox/${suite}.log`;
 const shownFailures = 8;
 
 const crashed = (why: string): Tally => ({ passes: 0, failures: [why], pending: 0 });
@@ -95,31 +97,31 @@ async function countPodTests(files: string[]): Promise<Tally[]> {
   return [{ passes: 0, failures: listed.failures, pending }];
 }
 
-async function runWithoutPods(suites: string[][], options?: SpawnOptions): Promise<Tally[]> {
-  const tallies: Tally[] = [];
-  for (const files of suites) {
-    const flags = files[0]?.startsWith(ownServers.folder) ? ownServers.flags : [];
-    tallies.push(await runMocha([...flags, ...filesIn(files)], (command) => attach(command, options)));
-  }
-  return tallies;
+function runWithoutPods(files: string[], options?: SpawnOptions): Promise<Tally> {
+  const flags = files[0]?.startsWith(ownServers.folder) ? ownServers.flags : [];
+  return runMocha([...flags, ...filesIn(files)], (command) => attach(command, options));
 }
 
-/** Each of `others` is the files of one suite. */
-async function runSuites(others: string[][], podFiles: string[]): Promise<Tally[]> {
-  if (podFiles.length === 0) return runWithoutPods(others);
-  if (!canRunSandbox()) return [...(await runWithoutPods(others)), ...(await countPodTests(podFiles))];
-  if (others.length === 0 || process.env.IN_TURN)
-    return [...(await runWithoutPods(others)), ...(await runPodTests(podFiles))];
+async function runUnseen([suite, files]: Suite): Promise<Tally> {
+  mkdirSync(dirname(heldOutput(suite)), { recursive: true });
+  await using output = await open(heldOutput(suite), 'w');
+  console.log(
+    `The ${suite} tests run meanwhile. Their output follows at the end, and grows in ${heldOutput(suite)}`,
+  );
+  return await runWithoutPods(files, { stdio: ['ignore', output.fd, output.fd] });
+}
 
-  mkdirSync(dirname(heldOutput), { recursive: true });
-  await using output = await open(heldOutput, 'w');
-  console.log(`The other suites run meanwhile. Their output follows at the end, and grows in ${heldOutput}`);
-  const tallies = await Promise.all([
-    runWithoutPods(others, { stdio: ['ignore', output.fd, output.fd] }),
-    runPodTests(podFiles),
-  ]);
-  console.log(readFileSync(heldOutput, 'utf8'));
-  return tallies.flat();
+async function runSuites(others: Suite[], podFiles: string[]): Promise<Tally[]> {
+  if (podFiles.length > 0 && canRunSandbox() && !process.env.IN_TURN) {
+    const tallies = await Promise.all([...others.map(runUnseen), runPodTests(podFiles)]);
+    for (const [suite] of others) console.log(readFileSync(heldOutput(suite), 'utf8'));
+    return tallies.flat();
+  }
+
+  const tallies: Tally[] = [];
+  for (const [, files] of others) tallies.push(await runWithoutPods(files));
+  if (podFiles.length === 0) return tallies;
+  return [...tallies, ...(await (canRunSandbox() ? runPodTests : countPodTests)(podFiles))];
 }
 
 await runScript(async () => {
@@ -145,7 +147,7 @@ await runScript(async () => {
   process.env.GOGC ??= '300';
 
   const { e2e = [], ...others } = Object.groupBy(picked, (file) => file.split('/')[1] ?? '');
-  const tallies = await runSuites(Object.values(others) as string[][], e2e);
+  const tallies = await runSuites(Object.entries(others) as Suite[], e2e);
   const [passes, pending] = [sumBy(tallies, 'passes'), sumBy(tallies, 'pending')];
   const failures = tallies.flatMap((tally) => tally.failures);
   // A suite's own account of them is thousands of lines up by now.
