@@ -22,6 +22,8 @@ const notInTarget = /[^!-~\x80-\xff]/;
 const notInValue = /[^\t -~\x80-\xff]/;
 /** Some servers refuse these without a length. */
 const usuallyWithBody = new Set(['POST', 'PUT', 'PATCH']);
+/** Past this, a new connection costs little beside the upload. */
+const largeUploadBytes = 64 * 1024;
 
 export class Http1Call implements OriginCall, ResponseReceiver {
   paused = false;
@@ -31,6 +33,7 @@ export class Http1Call implements OriginCall, ResponseReceiver {
   #lease: LentConnection | undefined;
   #head: ParsedHead | undefined;
   #uploading = false;
+  #uploadedBytes = 0;
 
   /** Throws if HTTP/1.1 cannot express the request. */
   constructor(request: OriginRequest, headers: HeaderList, listener: CallListener) {
@@ -86,7 +89,7 @@ export class Http1Call implements OriginCall, ResponseReceiver {
     if (head.status === 101) return this.#switchProtocols(head, lease, surplus);
     const listener = this.#finish();
     // The app answered without waiting for the rest of the body.
-    if (this.#uploading) lease.connection.close();
+    if (this.#uploading || this.#mayBeUnread(head)) lease.connection.close();
     else lease.giveBack(head.keepAliveMs);
     listener?.onEnd(trailers);
   }
@@ -95,15 +98,23 @@ export class Http1Call implements OriginCall, ResponseReceiver {
     this.#finish()?.onFailure(error, this.#lease ? 'sent' : 'unsent');
   }
 
+  /**
+   * A refused body may be written and yet still lie in the kernel's buffers. If the app then hangs up on it, it
+   * would be the next request on this connection that fails.
+   */
+  #mayBeUnread({ status }: ParsedHead): boolean {
+    return status === 413 || (status >= 300 && this.#uploadedBytes > largeUploadBytes);
+  }
+
   #upload(body: RequestBody, socket: Socket): void {
     const chunked = body.length === undefined;
-    let bytesLeft = body.length ?? Infinity;
-    this.#uploading = bytesLeft > 0;
+    const length = body.length ?? Infinity;
+    this.#uploading = length > 0;
     const sink = new Writable({
       write: (chunk: Buffer, _encoding, done) => {
         if (!this.#listener || chunk.length === 0) return done();
-        bytesLeft -= chunk.length;
-        this.#uploading = bytesLeft > 0;
+        this.#uploadedBytes += chunk.length;
+        this.#uploading = this.#uploadedBytes < length;
         if (!chunked) return void socket.write(chunk, () => done());
         socket.cork();
         socket.write(`${chunk.length.toString(16)}\r\n`, 'latin1');

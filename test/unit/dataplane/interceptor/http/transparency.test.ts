@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { Agent } from 'node:http';
+import { Agent, createServer } from 'node:http';
 import { connect, constants, createServer as createHttp2Server } from 'node:http2';
 import { connect as connectTcp, createServer as createTcpServer } from 'node:net';
 import { Worker } from 'node:worker_threads';
@@ -83,11 +83,9 @@ describe('the interceptor in front of an app that closes after answering', () =>
     return proxy;
   }
   const upload = Buffer.alloc(2 << 20);
+  const framings = { 'a length': {}, chunks: { 'transfer-encoding': 'chunked' } };
 
-  for (const [framing, headers] of Object.entries({
-    'a length': {},
-    chunks: { 'transfer-encoding': 'chunked' },
-  })) {
+  for (const [framing, headers] of Object.entries(framings)) {
     it(`relays every 413 to an upload (${framing})`, async () => {
       const proxy = await inFrontOfRefusingApp();
       const agent = new Agent({ keepAlive: true });
@@ -97,6 +95,29 @@ describe('the interceptor in front of an app that closes after answering', () =>
         expect(response).to.include({ status: 413, text: 'too large' });
       }
     });
+  }
+
+  for (const [status, bytes, connections] of [
+    [413, 200_000, 2],
+    [401, 200_000, 2],
+    [307, 200_000, 2],
+    [413, 100, 2],
+    [200, 200_000, 1],
+    [429, 100, 1],
+  ]) {
+    for (const [framing, headers] of Object.entries(framings)) {
+      const verb = connections === 1 ? 'keeps' : 'drops';
+      it(`${verb} the connection after a ${status} to ${bytes} bytes, all written (${framing})`, async () => {
+        const app = createServer((request, response) =>
+          request.resume().on('end', () => response.writeHead(status).end()),
+        );
+        const sockets = [];
+        const proxy = await world.inFrontOf(app.on('connection', (socket) => sockets.push(socket)));
+        const post = () => proxy.request({ method: 'POST', headers, body: Buffer.alloc(bytes) });
+        for (const response of [await post(), await post()]) expect(response.status).to.equal(status);
+        expect(sockets).to.have.length(connections);
+      });
+    }
   }
 
   it('lets a client that asked to close finish its upload, so that no reset takes the 413 away', async () => {
