@@ -89,9 +89,10 @@ async function compactEtcd(): Promise<void> {
 }
 
 async function restartApiServer(): Promise<void> {
-  crashDaemon('api-server');
-  await sleep(1000);
-  await waitFor('the API server', () => kubectl('get', '--raw', '/readyz'), { intervalMs: 1000 });
+  await crashDaemon('api-server', async () => {
+    await sleep(1000);
+    await waitFor('the API server', () => kubectl('get', '--raw', '/readyz'), { intervalMs: 1000 });
+  });
 }
 
 async function takeSinkAway(arena: Arena): Promise<void> {

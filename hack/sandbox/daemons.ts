@@ -19,7 +19,6 @@ export function startDaemon(name: string, command: Command): void {
     .on('error', (error) => end(`did not start (${error.message})`))
     .on('exit', (status, signal) => {
       if (!existsSync(restartMark(name))) end(`exited (${signal ?? status})`);
-      rmSync(restartMark(name));
       startDaemon(name, command);
     });
   writeFileSync(pidFile(name), String(pid));
@@ -30,11 +29,19 @@ export function hasDaemon(name: string): boolean {
   return existsSync(pidFile(name));
 }
 
-/** Kills a daemon, which is then started again. */
-export function crashDaemon(name: string): void {
+/**
+ * Kills a daemon. Until `comeBack` settles it is started again whenever it exits, as a kubelet would do:
+ * kube-apiserver gives up if one of its first requests to itself fails.
+ */
+export async function crashDaemon(name: string, comeBack: () => Promise<unknown>): Promise<void> {
   assertInSandbox();
   writeFileSync(restartMark(name), '');
-  process.kill(Number(readFileSync(pidFile(name), 'utf8')), 'SIGKILL');
+  try {
+    process.kill(Number(readFileSync(pidFile(name), 'utf8')), 'SIGKILL');
+    await comeBack();
+  } finally {
+    rmSync(restartMark(name));
+  }
 }
 
 export function flags(values: Readonly<Record<string, string | number | boolean>>): string[] {
